@@ -1,0 +1,3 @@
+from a2hapd.cli.main import main
+
+main()

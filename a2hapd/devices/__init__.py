@@ -1,0 +1,1 @@
+"""What the daemons read from and write to: traces, simulated hardware, real hardware."""

@@ -1,0 +1,1 @@
+"""Records, Prometheus metrics and logs, kept off the tick's process."""

@@ -1,0 +1,1 @@
+"""The radio access network model: loss, capacity and delay."""

@@ -1,0 +1,1 @@
+"""Recorded and synthetic runs of position, velocity and force."""
