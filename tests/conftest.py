@@ -30,3 +30,23 @@ def a2hapd():
         return result
 
     return run
+
+
+@pytest.fixture
+def radio_plugins(tmp_path, monkeypatch):
+    """Installs two radio plug-ins, here and for child processes: `tunnel` and `broken`."""
+    (tmp_path / "lab_radio.py").write_text(
+        "class Tunnel:\n"
+        "    def __init__(self, direction, seed): self.up = direction == 'uplink'\n"
+        "    def conditions(self, tick): return {'delay_ms': 2, 'bler': self.up and 500 <= tick < 600}\n"
+        "class Broken(Tunnel):\n"
+        "    def conditions(self, tick): return {'bler': 7}\n"
+    )
+    info = tmp_path / "lab_radio-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-radio\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[a2hapd.ran]\ntunnel = lab_radio:Tunnel\nbroken = lab_radio:Broken"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
