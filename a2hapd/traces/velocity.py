@@ -9,9 +9,10 @@ from a2hapd.units import MAX_VELOCITY_M_S, TICK_S
 WINDOW_TICKS = 4
 
 
-def derive_velocity(position_m: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Mean velocity over the last few ticks, from rest. No row depends on a later one."""
+def derive_velocity(position_m: NDArray[np.float64], sample_s: float = TICK_S) -> NDArray[np.float64]:
+    """Mean velocity over the last few ticks, or the last sample. No row depends on a later one."""
+    window = max(WINDOW_TICKS, round(sample_s / TICK_S))
     velocity_m_s: NDArray[np.float64] = position_m - position_m[0]
-    np.subtract(position_m[WINDOW_TICKS:], position_m[:-WINDOW_TICKS], out=velocity_m_s[WINDOW_TICKS:])
-    velocity_m_s /= WINDOW_TICKS * TICK_S
+    np.subtract(position_m[window:], position_m[:-window], out=velocity_m_s[window:])
+    velocity_m_s /= window * TICK_S
     return np.clip(velocity_m_s, -MAX_VELOCITY_M_S, MAX_VELOCITY_M_S, out=velocity_m_s)
