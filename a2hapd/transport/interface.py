@@ -7,8 +7,8 @@ class Transport(Protocol):
     """Unreliable datagrams to one peer, from anyone. No call blocks or raises for a network fault.
 
     `fileno()` is edge-triggered, and a send can swallow its signal. So call `receive()` until it
-    gives None when the descriptor is readable, and again after the last send of every callback.
-    Under a flood it may never give None: stop after some dozens, and go on at the next tick.
+    gives None: when the descriptor is readable, after the last send of any callback, and once a tick
+    in any case. Under a flood it may never give None: stop after some dozens, and go on next tick.
     """
 
     def fileno(self) -> int: ...

@@ -12,7 +12,10 @@ from a2hapd.transport.udp import RawUdp, ZmqUdp
 
 
 def open_transport(url: str, bind: bool) -> Transport:
-    """ZeroMQ starts its I/O thread here; it inherits the caller's priority and CPUs as they are now."""
+    """ZeroMQ starts its I/O thread here, with the caller's priority and CPUs as they are now.
+
+    Every datagram passes through that thread: pinning both to one CPU about halves the round trip.
+    """
     address = parse_url(url)
     try:
         if isinstance(address, str):

@@ -32,7 +32,6 @@ _OPTIONS: dict[int, int] = {
 class Stream(AddressedSocket):
     def __init__(self, endpoint: str, bind: bool) -> None:
         super().__init__(zmq.STREAM, endpoint, bind, {**_OPTIONS, zmq.IPV6: endpoint.startswith("tcp://[")})
-        self._endpoint = endpoint
         self._connects = not bind
         self._peer = b""
         self._unfinished: dict[bytes, bytes] = {}  # for each connection, oldest first: a datagram's start

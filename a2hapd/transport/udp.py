@@ -31,11 +31,21 @@ class ZmqUdp(AddressedSocket):
         with _bound_socket(address, bind) as probe:
             host, port = probe.getsockname()
         super().__init__(zmq.DGRAM, f"udp://{host}:{port}", True, {zmq.SNDHWM: 256, zmq.RCVHWM: 1024})
+        self._empty_reads = 0
         self._peer = self._home = b"" if bind else f"{address.host}:{address.port}".encode()
 
     def receive(self) -> bytes | None:
         data = self._read()
-        return data if data is None or len(data) <= MAX_DATAGRAM_BYTES else b""
+        if data is not None:
+            self._empty_reads = 0
+            return data if len(data) <= MAX_DATAGRAM_BYTES else b""
+        self._empty_reads += 1
+        # ZeroMQ rebinds after a failed send, and gives up for good if the interface is down just then.
+        if self._empty_reads % 32:
+            return None
+        if not self._socket.poll(0, zmq.POLLOUT):
+            self._socket.bind(self._endpoint)
+        return self.receive()  # those calls can swallow the signal too
 
     def send(self, data: bytes) -> None:
         self._write(self._peer, data)

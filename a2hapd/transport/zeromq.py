@@ -19,6 +19,7 @@ class AddressedSocket:
         except zmq.ZMQError:
             self._socket.context.destroy(linger=0)
             raise
+        self._endpoint = endpoint
         self._readable = [(self._socket, int(zmq.POLLIN))]
         self._next_frame = self._socket.recv
         self._sender = b""
