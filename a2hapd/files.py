@@ -27,3 +27,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def check_replaceable(path: Path, opening: str, kind: str) -> None:
+    """Refuse, before any work is done, to write over anything but an earlier output of the same kind."""
+    if path.is_dir() or not (path.exists() or os.access(path.resolve().parent, os.W_OK)):
+        raise UserError(f"cannot write {path}: it is a folder, or its folder is missing or read-only")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(len(opening.encode())) != opening.encode():
+                raise UserError(f"{path} exists and is not {kind}; choose another name")

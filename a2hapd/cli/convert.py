@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 from a2hapd.errors import UserError
+from a2hapd.files import check_replaceable
 from a2hapd.traces.names import UNITS, plain_unit
 
 _USUAL_UNITS = {
@@ -72,7 +73,9 @@ def run(arguments: argparse.Namespace) -> None:
             for number, name in enumerate(table.names, 1):
                 print(f"{number:4}  {name!r}")
         return
-    _check_output(arguments.input, arguments.output, ",".join(HEADER))
+    if arguments.output is None or arguments.output.resolve() == arguments.input.resolve():
+        raise UserError("name a new file to write the trace to: a2hapd convert INPUT OUTPUT.csv")
+    check_replaceable(arguments.output, ",".join(HEADER) + "\n", "a converted trace")
     for quantity, usual in _USUAL_UNITS.items():
         if (unit := getattr(arguments, f"{quantity}_unit")) not in (None, *UNITS[quantity]):
             raise UserError(f"--{quantity}-unit must be one of {usual}, not {unit!r}")
@@ -103,16 +106,6 @@ def run(arguments: argparse.Namespace) -> None:
         f"travel {np.ptp(trace.position_m, axis=0).max():.3g} m, "
         f"peak force {np.linalg.norm(trace.force_n, axis=1).max():.3g} N"
     )
-
-
-def _check_output(source: Path, output: Path | None, header: str) -> None:
-    """A log cannot be made again, so only an earlier conversion may be replaced."""
-    if output is None:
-        raise UserError("name the trace to write: a2hapd convert INPUT OUTPUT.csv")
-    if output.is_file() and output.stat().st_size:
-        with output.open("rb") as file:
-            if output.samefile(source) or file.readline(200).rstrip() != header.encode():
-                raise UserError(f"{output} is the input, or not a converted trace; choose another name")
 
 
 def _number(text: str) -> float:

@@ -24,7 +24,7 @@ _LIKELY_HZ = {"s": (20, np.inf), "ms": (50, 4000), "us": (50, 4000), "ns": (50, 
 def seconds(
     stamps: Column, unit_s: float | None, place: Callable[[int], str], notes: list[str]
 ) -> tuple[Column, float]:
-    """Strictly rising times in seconds, and the usual step between them."""
+    """Strictly rising times in seconds, and the mean step between them."""
     steps = np.diff(stamps)
     if not steps.any():
         raise UserError(f"time never advances; {settle('rate HZ')}")
@@ -44,7 +44,7 @@ def seconds(
         raise UserError(
             f"a gap of {gap_s:.4g} s before {place(row)} is over {MAX_GAP_S} s; split the file there"
         )
-    return stamps * unit_s, step_s
+    return stamps * unit_s, float(steps.mean()) * unit_s
 
 
 def rows_by_tick(clocks: dict[int | None, Column]) -> dict[int | None, NDArray[np.intp]]:
