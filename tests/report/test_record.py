@@ -109,7 +109,7 @@ def test_what_is_no_record_is_refused(tmp_path, message, first, second):
 
 def test_the_page_stands_alone_holds_its_data_and_keeps_names_as_text(a2hapd, hosts, tmp_path):
     odd = hosts[0].rename(tmp_path / '<img src=x onerror="f()">$a_$.csv')
-    result = a2hapd("report", odd, hosts[1], "--csv", "data", cwd=tmp_path)
+    result = a2hapd("report", odd, hosts[1], "--csv", tmp_path / "data", "-o", tmp_path / "report.html")
     assert result.returncode == 0 and not result.stderr
     page = (tmp_path / "report.html").read_text()
     assert "<img" not in page and "<script" not in page and "&lt;img" in page
