@@ -22,7 +22,7 @@ Ints = NDArray[np.int64]
 Vector = Annotated[Floats, 3]
 
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from a2hapd\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from a2hapd\.([\w.]+) import (.*)", re.MULTILINE)
 
 
 class Struct:
@@ -97,5 +97,9 @@ def source_hash(source: Path) -> str:
 @cache
 def _read(source: Path) -> tuple[bytes, frozenset[Path]]:
     text = source.read_text(encoding="utf-8")
-    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text))
+    imported: list[Path] = []
+    for module, names in _IMPORT.findall(text):
+        path = _PACKAGE.joinpath(*module.split("."))
+        files = [path / name for name in names.split(", ")] if path.is_dir() else [path]
+        imported += (file.with_suffix(".py") for file in files)
     return hashlib.sha256(text.encode()).digest(), frozenset(filter(Path.exists, imported))
