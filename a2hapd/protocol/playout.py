@@ -1,0 +1,161 @@
+"""When each side plays a tick. Clocks decide only that, never what is computed.
+
+The teleoperator follows the operator's clock by the commands' arrival. The operator then sees each
+force packet a whole round trip after its own tick, so neither needs the other's time.
+"""
+
+import math
+
+from a2hapd.compiled import Struct, kernel
+from a2hapd.protocol.settings import MAX_DELAY_TICKS
+from a2hapd.units import TICK_NS
+from a2hapd.vectors import clamp
+
+EARLY_NS = 700_000  # a command that is there may be played this long before it is due
+MAX_BUFFER_TICKS = 40  # commands further behind the newest are skipped, not played as a backlog
+
+_MARGIN_NS = 350_000
+_PUSH_NS = 250_000  # how far one late command moves the schedule
+_SLEW_NS = 50_000  # how far one tick may move it
+_BLOCK_PACKETS = 250
+_JITTER_MARGIN = 0.25
+_STALE_NS = 20 * TICK_NS
+_STEADY_NS = 32 * TICK_NS
+
+_SPREADS = 5.0
+_FORCE_MARGIN_TICKS = 0.1
+_WINDOW_PACKETS = 512
+_LATE_RUN, _EARLY_RUN = 2, 16
+_SHRINK_EVERY_TICKS = 20
+_LARGE_EXCESS_TICKS = 20
+
+
+class CommandClock(Struct):
+    """The teleoperator's schedule: tick t is due at origin_ns + t × TICK_NS."""
+
+    started: bool
+    origin_ns: int
+    pushed_ns: int
+    surplus_ns: int  # slack still to be slewed away; negative if more is wanted
+    packets: int
+    least_slack_ns: int
+    total_slack_ns: int
+    jitter_ns: int
+    stale_since_ns: int
+    stale_by_ns: int  # 0 while commands are on time
+
+
+@kernel
+def observe_command(clock: CommandClock, tick: int, now_ns: int) -> None:
+    """Take note of when a tick's command was first known."""
+    if not clock.started:
+        clock.started = True
+        clock.origin_ns = now_ns - tick * TICK_NS + _MARGIN_NS
+        clock.surplus_ns = clock.packets = clock.stale_by_ns = 0
+    slack_ns = clock.origin_ns + tick * TICK_NS - now_ns
+    if slack_ns < -_STALE_NS:
+        _observe_stale(clock, -slack_ns, now_ns)
+        return
+    clock.stale_by_ns = 0
+    # A burst after a stall counts once.
+    if slack_ns < 0 and now_ns - clock.pushed_ns > TICK_NS // 2:
+        clock.pushed_ns = now_ns
+        clock.origin_ns += min(-slack_ns, _PUSH_NS)
+        clock.surplus_ns = min(clock.surplus_ns, 0)
+    _observe_slack(clock, max(slack_ns, 0) - clock.surplus_ns)
+
+
+@kernel
+def _observe_stale(clock: CommandClock, late_ns: int, now_ns: int) -> None:
+    """A queue that drains gets less late, and is dropped. A longer path stays late, and is adopted."""
+    if clock.stale_by_ns > 0 and now_ns - clock.stale_since_ns < _STEADY_NS:
+        return
+    if clock.stale_by_ns > 0 and late_ns > clock.stale_by_ns - _STEADY_NS // 4:
+        clock.started = False
+    clock.stale_since_ns, clock.stale_by_ns = now_ns, late_ns
+
+
+@kernel
+def _observe_slack(clock: CommandClock, slack_ns: int) -> None:
+    """Aim for a margin below the least slack of each block of packets; the more jitter, the more margin."""
+    if clock.packets == 0:
+        clock.least_slack_ns, clock.total_slack_ns = slack_ns, 0
+    clock.packets += 1
+    clock.least_slack_ns = min(clock.least_slack_ns, slack_ns)
+    clock.total_slack_ns += slack_ns
+    if clock.packets == _BLOCK_PACKETS:
+        clock.jitter_ns = clock.total_slack_ns // _BLOCK_PACKETS - clock.least_slack_ns
+        excess_ns = clock.least_slack_ns - int(_JITTER_MARGIN * clock.jitter_ns) - _MARGIN_NS // 2
+        clock.surplus_ns += excess_ns // 2
+        clock.packets = 0
+
+
+@kernel
+def slew(clock: CommandClock) -> None:
+    """Once a tick."""
+    step_ns = min(max(clock.surplus_ns, -_SLEW_NS), _SLEW_NS)
+    clock.origin_ns -= step_ns
+    clock.surplus_ns -= step_ns
+
+
+class ForceBuffer(Struct):
+    """The operator's playout delay, from the mean and spread of the round trip. All in ticks."""
+
+    delay_ticks: int
+    fixed: bool
+    packets: int
+    mean: float
+    variance: float
+    last_tick: int
+    last_round_trip: float
+    run_side: int  # of the latest outliers in a row: 1 if late, -1 if early
+    run_packets: int
+    run_sum: float
+    run_squares: float
+
+
+@kernel
+def wanted_delay(buffer: ForceBuffer) -> float:
+    return buffer.mean + _SPREADS * math.sqrt(buffer.variance) + _FORCE_MARGIN_TICKS
+
+
+@kernel
+def observe_round_trip(buffer: ForceBuffer, tick: int, round_trip: float) -> None:
+    """Single outliers barely count. A run of them means that the link has changed, and starts afresh."""
+    # Packets that arrive bunched come out of a queue, and say nothing of the path.
+    bunched = round_trip - buffer.last_round_trip < (buffer.last_tick - tick) / 2
+    buffer.last_tick, buffer.last_round_trip = tick, round_trip
+    spread, deviation = math.sqrt(buffer.variance), round_trip - buffer.mean
+    late = round_trip > math.ceil(wanted_delay(buffer))
+    side = 1 if late else -1 if deviation < -spread / 2 - _FORCE_MARGIN_TICKS else 0
+    if side != buffer.run_side or side == 0 or (late and bunched):
+        buffer.run_side, buffer.run_packets, buffer.run_sum, buffer.run_squares = side, 0, 0.0, 0.0
+    buffer.run_packets += 1
+    buffer.run_sum += round_trip
+    buffer.run_squares += round_trip**2
+    if buffer.packets == 0 or buffer.run_packets == (_LATE_RUN if late else _EARLY_RUN):
+        buffer.mean = buffer.run_sum / buffer.run_packets
+        variance = max(buffer.run_squares / buffer.run_packets - buffer.mean**2, 0.0)
+        buffer.variance = max(variance, buffer.variance) if late else variance
+        buffer.packets, buffer.run_side = buffer.run_packets, 0
+        return
+    buffer.packets = min(buffer.packets + 1, _WINDOW_PACKETS)
+    reach = _SPREADS * spread + 0.5
+    deviation = clamp(deviation, -reach, reach)
+    buffer.mean += deviation / buffer.packets
+    buffer.variance += (deviation**2 - buffer.variance) / buffer.packets
+
+
+@kernel
+def follow_round_trip(buffer: ForceBuffer, tick: int, playing: bool) -> None:
+    """Once a tick. While playing, the delay grows by holding a tick and shrinks by skipping one."""
+    if buffer.fixed or buffer.packets == 0:
+        return
+    wanted = min(wanted_delay(buffer), MAX_DELAY_TICKS)
+    excess = buffer.delay_ticks - max(wanted + math.sqrt(buffer.variance) / 2, 0.5)
+    if not playing:
+        buffer.delay_ticks = max(math.ceil(wanted), 1)
+    elif wanted > buffer.delay_ticks:
+        buffer.delay_ticks += 1
+    elif excess > 1 and tick % (2 if excess > _LARGE_EXCESS_TICKS else _SHRINK_EVERY_TICKS) == 0:
+        buffer.delay_ticks -= 1
