@@ -158,7 +158,10 @@ class Columns:
             return {}
         # This product's own names settle it. Otherwise only a magnitude gives way, to a signal with axes.
         own = groups.get((_OWN_STEMS[quantity], True, True))
-        rivals = [own] if own else [group for key, group in groups.items() if key[2]] or list(groups.values())
+        rivals = [group for key, group in groups.items() if key[2]] or list(groups.values())
+        lettered = {self._meanings[i].axis for rival in rivals for i in rival} & {*AXES}
+        if own and len(own) >= len(lettered):
+            rivals = [own]
         group = rivals[0]
         axes = [self._meanings[i].axis for i in group]
         if axes in (["0"], ["0", "1"], ["0", "1", "2"], ["1", "2", "3"]):

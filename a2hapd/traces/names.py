@@ -9,39 +9,49 @@ AXES = ("x", "y", "z")
 
 
 def _spellings(factors: dict[str, float]) -> dict[str, float]:
-    return {word: factor for words, factor in factors.items() for word in words.split()}
+    """A spelled-out word may also be plural."""
+    singular = {word: factor for words, factor in factors.items() for word in words.split()}
+    return singular | {f"{word}s": factor for word, factor in singular.items() if len(word) > 2}
 
 
 _TIME_S = _spellings(
     {
-        "s sec secs second seconds": 1,
-        "ms msec millis milliseconds": 1e-3,
-        "us usec micros microseconds": 1e-6,
-        "ns nsec nanos nanosec nanoseconds": 1e-9,
-        "min minutes": 60,
+        "s sec second": 1,
+        "ms msec milli millisecond": 1e-3,
+        "us usec micro microsecond": 1e-6,
+        "ns nsec nano nanosec nanosecond": 1e-9,
+        "min minute": 60,
         "tick": TICK_S,
     }
 )
 _LENGTH_M = _spellings(
     {
-        "m meter meters metre metres": 1,
-        "cm": 1e-2,
-        "mm millimeters millimetres": 1e-3,
-        "um microns": 1e-6,
+        "m meter metre": 1,
+        "cm centimeter centimetre": 1e-2,
+        "mm millimeter millimetre": 1e-3,
+        "um micron micrometer micrometre": 1e-6,
         "in inch inches": 0.0254,
     }
 )
+_FORCE_N = _spellings(
+    {
+        "n newton": 1,
+        "mn millinewton": 1e-3,
+        "kn kilonewton": 1e3,
+        "lbf lb lbs pound": 4.4482216152605,
+        "kgf": 9.80665,
+    }
+)
+_PER_S = ("/s", "/sec", "/per/s", "ps", "s", "s^-1")
 # In lower case, with what each is in SI units.
 UNITS = {
     "time": _TIME_S,
     "position": _LENGTH_M,
-    "velocity": {unit + per: m for unit, m in _LENGTH_M.items() for per in ("/s", "/sec", "/per/s", "ps")},
-    "force": _spellings(
-        {"n newton newtons": 1, "mn": 1e-3, "kn": 1e3, "lbf lb lbs": 4.4482216152605, "kgf": 9.80665}
-    ),
+    "velocity": {unit + per: m for unit, m in _LENGTH_M.items() for per in _PER_S},
+    "force": _FORCE_N,
 }
 # Endings that look like a unit that cannot be converted. Reading past them would misread the column.
-_OTHER_UNITS = {"rad", "rad/s", "deg", "deg/s", "nm", "v", "mv", "volts", "counts", "ticks", "g", "kg", "ft"}
+_OTHER_UNITS = _spellings({"rad radian rad/s deg degree deg/s nm dm ft v mv volt count g gf kg cn dan oz": 0})
 
 _QUANTITIES = {
     word: quantity
@@ -101,6 +111,8 @@ def _pop_unit(words: list[str]) -> str:
     for count in range(min(3, len(words) - 1), 0, -1):
         if is_unit(ending := "/".join(words[-count:])):
             del words[-count:]
+            if words[-1] == "in" and len(words) > 1:  # time_in_ms
+                words.pop()
             return ending
     return ""
 

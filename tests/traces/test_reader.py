@@ -71,6 +71,9 @@ SAME_RUN = {
         FORCE_N * 1000,
     ),
     "units as endings": text("t_ms,x_mm,y_mm,z_mm,fx_N,fy_N,fz_N", ",", TIME_S * 1000, MM),
+    "units in words": text(
+        "time_in_ms,x_millimetres,y_millimetres,z_millimetres,fx,fy,fz", ",", TIME_S * 1000, MM
+    ),
     "row of units": text(HEADER + "\nms,mm,mm,mm,N,N,N", ",", TIME_S * 1000, MM),
     "unix time": text(time=TIME_S + 1.7e9),
     "unix nanoseconds": text(time=TIME_S * 1e9 + 1.7e18),
@@ -114,6 +117,7 @@ REFUSED = {
     "no header was found": CLEAN.split("\n", 1)[1],
     "no time column.*--rate": text(HEADER.replace("time", "n")),
     "position could be any of 'master_pos_x', 'slave_pos_x'": text("t,master_pos_x,slave_pos_x,a,fx,b,c"),
+    "position could be any of 'pos_x', 'py'": text("t,pos_x,py,a,force_x,fy,b"),
     "force could be any of 'fx', 'FX'": text("t,x,y,z,fx,FX,fz"),
     "time could be any of": text("robot_time,host_time,x,y,fx,fy,a"),
     "no column for force_z; .*--force": text(HEADER.replace("force_z", "other")),
