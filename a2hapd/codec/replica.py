@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from a2hapd.codec.predictor import Model, Update
 from a2hapd.codec.rules import Rules, configure_rules
 from a2hapd.codec.settings import CodecSettings
-from a2hapd.codec.state import State, begin_tick, reset, take_update
-from a2hapd.compiled import Array, Struct, kernel
+from a2hapd.codec.state import State, begin_tick, reset, show_without_update, take_update
+from a2hapd.compiled import Array, Struct, Vector, kernel
 
 LOG_TICKS = 1024
 SNAPSHOT_TICKS = 8
@@ -30,6 +30,7 @@ class Entry(Struct):
     update: Update
     update_tick: int  # the update counts only if this is the entry's own tick
     keyframe: bool  # the update starts from the initial state, whatever came before
+    oracle_n: Vector  # the true force, under `rules.ideal`
 
 
 class Replica(Struct):
@@ -87,6 +88,8 @@ def _run_tick(replica: Replica, state: State, model: Model, tick: int) -> None:
     begin_tick(state, replica.rules, model, entry.command)
     if updated:
         take_update(state, model, entry.update)
+    elif replica.rules.ideal:
+        show_without_update(state, replica.rules, entry.oracle_n)
 
 
 @kernel

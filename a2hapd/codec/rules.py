@@ -13,6 +13,7 @@ class Rules(Struct):
     kappa: float
     protected: bool
     heartbeat_ticks: int  # 0 for none
+    ideal: bool  # the receiver knows Eq. 1's answer, as the paper assumes; only a simulator can grant it
 
 
 def configure_rules(rules: Rules, settings: CodecSettings) -> None:

@@ -32,17 +32,20 @@ def leaves_deadband(force_n: Floats, reference_n: Floats, kappa: float) -> bool:
 @kernel
 def begin_tick(state: State, rules: Rules, model: Model, command: NDArray[np.int32]) -> None:
     """Predict, and set the shown force to what it is if no update comes."""
-    predictor = state.predictor
-    predict(predictor, model, command)
+    predict(state.predictor, model, command)
     state.silence_ticks += 1
+    # A receiver cannot tell Eq. 9's cases apart, so it asks Eq. 1 of the estimate instead.
+    show_without_update(state, rules, state.predictor.estimate_n)
+
+
+@kernel
+def show_without_update(state: State, rules: Rules, judged_n: Floats) -> None:
+    """Eq. 9: hold while `judged_n` is inside the deadband, else estimate. Other policies do only one."""
     if rules.policy == JND or rules.policy == EVERY_SAMPLE:
         estimates = False
     else:
-        # A receiver cannot tell Eq. 9's cases apart, so it asks Eq. 1 of the estimate instead.
-        estimates = rules.policy == BOUNDED or leaves_deadband(
-            predictor.estimate_n, state.reference_n, rules.kappa
-        )
-    copy(predictor.estimate_n if estimates else state.reference_n, predictor.shown_n)
+        estimates = rules.policy == BOUNDED or leaves_deadband(judged_n, state.reference_n, rules.kappa)
+    copy(state.predictor.estimate_n if estimates else state.reference_n, state.predictor.shown_n)
 
 
 @kernel
