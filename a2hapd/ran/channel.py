@@ -41,7 +41,7 @@ class Packet(Struct):
 
 
 class UserPath(Struct):
-    """What one user's packets share."""
+    """What one user's packets share: bursts, and within a tick their delay."""
 
     burst_start: int
     burst_end: int
@@ -101,12 +101,9 @@ def carry(channel: Channel, paths: Array[UserPath], tick: int, packets: Array[Pa
 
 
 @kernel
-def path_delay_ms(channel: Channel, path: UserPath, tick: int) -> float:
-    """The delay of all that one user sends in this tick."""
-    if tick >= path.delay_until:
-        path.delay_until = tick + 1
-        path.delay_ms = channel.conditions[tick % CONDITION_TICKS].delay_ms + _draw_delay_ms(channel)
-    return path.delay_ms
+def probe_delay_ms(channel: Channel, tick: int) -> float:
+    """A fresh draw of the delay, for a packet that takes no capacity and is never lost."""
+    return channel.conditions[tick % CONDITION_TICKS].delay_ms + _draw_delay_ms(channel)
 
 
 @kernel
@@ -159,7 +156,9 @@ def _transmit(channel: Channel, path: UserPath, tick: int, packet: Packet) -> in
     bler = channel.conditions[tick % CONDITION_TICKS].bler
     if _in_burst(channel, path, tick) or (bler and uniform(channel.chance) < bler):
         return BLOCK_ERROR
-    packet.delay_ms = channel.slots_opened - 1 - tick + path_delay_ms(channel, path, tick)
+    if tick >= path.delay_until:
+        path.delay_until, path.delay_ms = tick + 1, probe_delay_ms(channel, tick)
+    packet.delay_ms = channel.slots_opened - 1 - tick + path.delay_ms
     if channel.duplicates and uniform(channel.chance) < channel.duplicates:
         packet.second_delay_ms = packet.delay_ms + _draw_delay_ms(channel)
         return DUPLICATED

@@ -9,7 +9,7 @@ from a2hapd.ran.channel import CONDITION_TICKS, FATES, UNLIMITED, Channel, Condi
 from a2hapd.ran.measured import MAHIMAHI_BYTES, read_histogram, read_mahimahi
 from a2hapd.ran.plugin import Plugin
 from a2hapd.ran.profile import DIRECTIONS
-from a2hapd.ran.settings import MAX_QUEUE_MS, Direction, Profile
+from a2hapd.ran.settings import MAX_BLOCKS, MAX_QUEUE_MS, Direction, Profile
 from a2hapd.units import TICKS_PER_S
 
 MAX_PREPARED_TICKS = CONDITION_TICKS - MAX_QUEUE_MS
@@ -89,3 +89,12 @@ def _delay_distribution(settings: Direction) -> tuple[Floats, Floats]:
     points = ((0, 0), (100, settings.jitter_ms)) if settings.jitter_ms else settings.delay_percentiles
     percents, delays_ms = np.reshape(points, (-1, 2)).T
     return percents / 100, delays_ms
+
+
+def mean_free_blocks(profile: Profile, seed: int) -> tuple[float, int]:
+    """The uplink's blocks a tick that others leave, over its first seconds; and a block's bytes, or 0."""
+    radio = Radio(profile, "uplink", seed)
+    radio.prepare(0, MAX_PREPARED_TICKS)
+    rows = np.asarray(radio.channels[0].conditions)[:MAX_PREPARED_TICKS]
+    free_blocks = float(np.mean(rows["capacity_blocks"] - rows["background_blocks"]))
+    return np.inf if free_blocks > MAX_BLOCKS else free_blocks, int(radio.channels[0].block_bytes)
