@@ -1,0 +1,72 @@
+"""Plays a trace through the real kernels, with the simplest gate: send when the error passes the bound."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from a2hapd.codec.fitter import Fitter, compose_update, observe
+from a2hapd.codec.predictor import Model, Predictor, Update, apply_update, predict
+from a2hapd.compiled import Array, Struct, Vector, allocate, kernel
+from a2hapd.traces.trace import Trace
+from a2hapd.units import MAX_POSITION_M, MAX_VELOCITY_M_S, POSITION_STEPS_PER_M, VELOCITY_STEPS_PER_M_S
+from a2hapd.vectors import bound_n, copy, distance
+
+
+class Tick(Struct):
+    command: Annotated[NDArray[np.int32], 6]
+    true_n: Vector
+    lost: bool  # an update sent on this tick does not arrive
+    sent: bool
+    estimate_n: Vector
+    sigma_n: Vector
+
+
+class Link(Struct):
+    predictor: Predictor
+    fitter: Fitter
+    update: Update
+    margin: float  # the share of the bound at which to send
+    heartbeat_ticks: int
+
+
+def ticks_of(trace: Trace) -> Any:
+    """A numpy array of `Tick`, ready to be played."""
+    ticks: Any = allocate(Tick, len(trace))
+    position = trace.position_m.clip(-MAX_POSITION_M, MAX_POSITION_M) * POSITION_STEPS_PER_M
+    velocity = trace.velocity_m_s.clip(-MAX_VELOCITY_M_S, MAX_VELOCITY_M_S) * VELOCITY_STEPS_PER_M_S
+    ticks["command"], ticks["true_n"] = np.rint(np.hstack([position, velocity])), trace.force_n
+    return ticks
+
+
+@kernel
+def play_tick(link: Link, model: Model, tick: Tick) -> bool:
+    """Returns whether an update arrived."""
+    predictor, fitter = link.predictor, link.fitter
+    predict(predictor, model, tick.command)
+    observe(fitter, model, predictor, tick.command, tick.true_n)
+    copy(predictor.estimate_n, tick.estimate_n)
+    copy(predictor.sigma_n, tick.sigma_n)
+    wrong = distance(tick.true_n, tick.estimate_n) > link.margin * bound_n(tick.estimate_n, model.weber)
+    tick.sent = wrong or not fitter.has_sent or 0 < link.heartbeat_ticks <= predictor.age_ticks
+    if tick.sent:
+        compose_update(fitter, model, predictor, tick.true_n, link.update)
+    arrived = tick.sent and not tick.lost
+    if arrived:
+        apply_update(predictor, model, link.update)
+    copy(predictor.level_n if arrived else predictor.estimate_n, predictor.shown_n)
+    return arrived
+
+
+@kernel
+def _play(links: Array[Link], models: Array[Model], ticks: Array[Tick]) -> None:
+    for index in range(len(ticks)):
+        play_tick(links[0], models[0], ticks[index])
+
+
+def replay(models: Array[Model], trace: Trace) -> Any:
+    """The trace's ticks, played with no loss, margin or heartbeat."""
+    ticks, links = ticks_of(trace), allocate(Link)
+    links[0].margin = 1.0
+    _play(links, models, ticks)
+    return ticks

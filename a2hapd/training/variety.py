@@ -1,0 +1,77 @@
+"""Endless varied runs to train on: the user's traces, distorted, and synthetic ones."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from a2hapd.compiled import Floats
+from a2hapd.traces.scenes import KINDS, random_scene
+from a2hapd.traces.trace import Trace
+from a2hapd.traces.velocity import derive_velocity
+from a2hapd.units import TICK_S
+
+RUN_TICKS = 4000
+LEFT_OUT_KINDS = ("button", "contour")  # kept for measuring how a model carries over
+TRAINED_KINDS = [kind for kind in KINDS if kind not in LEFT_OUT_KINDS]
+
+
+def draw_run(random: np.random.Generator, traces: Sequence[Trace], synthetic_share: float) -> Trace:
+    if random.random() >= synthetic_share:
+        lengths = np.array([len(trace) for trace in traces])
+        return _distort(random, traces[random.choice(len(traces), p=lengths / lengths.sum())])
+    scene = random_scene(random.choice(TRAINED_KINDS), int(random.integers(1 << 32)), RUN_TICKS)
+    family = random.random()
+    if family < 0.3:
+        force_n = _wander(random, scene) if family < 0.15 else _render(random, scene)
+        return Trace("synthetic", scene.position_m, scene.velocity_m_s, force_n, synthetic=True)
+    return scene
+
+
+def _draw(random: np.random.Generator, least: float, most: float) -> float:
+    return math.exp(random.uniform(math.log(least), math.log(most)))
+
+
+def _distort(random: np.random.Generator, trace: Trace) -> Trace:
+    """A piece of the trace, as another person on a stiffer or softer object might have made it."""
+    pace = _draw(random, 0.75, 1.33) if random.random() < 0.5 else 1.0
+    first = random.integers(max(len(trace) - int(RUN_TICKS * pace), 0) + 1)
+    times = np.arange(first, min(len(trace) - 1, first + RUN_TICKS * pace), pace)
+    rows, share = times.astype(int), (times % 1)[:, None]
+    position_m, velocity_m_s, force_n = (
+        values[rows] + share * (values[rows + 1] - values[rows])
+        for values in (trace.position_m, trace.velocity_m_s, trace.force_n)
+    )
+    reach, effort = _draw(random, 0.6, 1.6), _draw(random, 0.6, 1.8) * random.choice([-1, 1])
+    return Trace(trace.name, position_m * reach, velocity_m_s * reach * pace, force_n * effort)
+
+
+def _noise(random: np.random.Generator, ticks: int, centre_hz: float, width_hz: float, order: int) -> Floats:
+    """Unit noise in one band, stronger along some directions than others."""
+    gain = 1 / np.sqrt(1 + ((np.fft.rfftfreq(ticks, TICK_S) - centre_hz) / width_hz) ** (2 * order))
+    noise = np.fft.irfft(np.fft.rfft(random.normal(size=(3, ticks))) * gain, ticks).T
+    noise = noise @ random.normal(size=(3, 3))
+    return np.asarray(noise / noise.std())
+
+
+def _wander(random: np.random.Generator, scene: Trace) -> Floats:
+    """A filtered force sensor whose reading the motion does not explain, such as a guiding hand's."""
+    ticks, ring_hz = len(scene), _draw(random, 5, 150)
+    force_n = _draw(random, 0.5, 10) * _noise(random, ticks, 0, _draw(random, 0.4, 5), int(random.integers(2, 5)))
+    force_n += _draw(random, 0.002, 0.3) * _noise(random, ticks, ring_hz, ring_hz * _draw(random, 0.05, 1), 3)
+    force_n += _draw(random, 0.0002, 0.02) * random.normal(size=(ticks, 3))
+    return force_n + random.normal(0, _draw(random, 0.1, 10), 3)
+
+
+def _render(random: np.random.Generator, scene: Trace) -> Floats:
+    """A virtual wall with friction, computed from the very positions that are sent, with no sensor."""
+    position_m = scene.position_m - scene.position_m.mean(0)
+    normal = np.linalg.eigh(position_m.T @ position_m)[1][:, random.integers(3)]
+    height_m = position_m @ normal
+    depth_m = (np.quantile(height_m, random.uniform(0.4, 0.95)) - height_m).clip(0)[:, None]
+    stiffness_n_m = min(_draw(random, 1.5, 12) / (depth_m.max() + 1e-6), 3000)
+    velocity_m_s = scene.velocity_m_s if random.random() < 0.7 else derive_velocity(position_m)
+    slide = velocity_m_s - (velocity_m_s @ normal)[:, None] * normal
+    slide /= np.hypot(np.linalg.norm(slide, axis=1, keepdims=True), _draw(random, 0.005, 0.1))
+    damping_n = _draw(random, 0.1, 5) * velocity_m_s * (depth_m > 0)
+    return np.asarray(stiffness_n_m * depth_m * (normal - random.uniform(0, 0.6) * slide) - damping_n)
