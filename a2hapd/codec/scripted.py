@@ -30,7 +30,7 @@ class _Engine:
         self.inputs, self.state = np.zeros(INPUTS), np.zeros(STATE, np.float32)
         self._tensors = torch.from_numpy(self.inputs), torch.from_numpy(self.state)
         # The optimising executor recompiles in mid-run, which would stall a tick.
-        self._unoptimised = torch.jit.optimized_execution # type: ignore[attr-defined]
+        self._unoptimised = torch.jit.optimized_execution  # type: ignore[attr-defined]
         with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated
             self._module = torch.jit.load(io.BytesIO(archive))
         self.step(0)

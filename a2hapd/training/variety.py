@@ -57,7 +57,9 @@ def _noise(random: np.random.Generator, ticks: int, centre_hz: float, width_hz: 
 def _wander(random: np.random.Generator, scene: Trace) -> Floats:
     """A filtered force sensor whose reading the motion does not explain, such as a guiding hand's."""
     ticks, ring_hz = len(scene), _draw(random, 5, 150)
-    force_n = _draw(random, 0.5, 10) * _noise(random, ticks, 0, _draw(random, 0.4, 5), int(random.integers(2, 5)))
+    force_n = _draw(random, 0.5, 10) * _noise(
+        random, ticks, 0, _draw(random, 0.4, 5), int(random.integers(2, 5))
+    )
     force_n += _draw(random, 0.002, 0.3) * _noise(random, ticks, ring_hz, ring_hz * _draw(random, 0.05, 1), 3)
     force_n += _draw(random, 0.0002, 0.02) * random.normal(size=(ticks, 3))
     return force_n + random.normal(0, _draw(random, 0.1, 10), 3)
