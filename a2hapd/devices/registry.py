@@ -16,10 +16,13 @@ BUILT_IN = {
     "operator": {
         "scene": "a2hapd.devices.playback:open_scene_operator",
         "trace": "a2hapd.devices.playback:open_trace_operator",
+        "port": "a2hapd.devices.port_devices:PortOperator",
     },
     "robot": {
         "scene": "a2hapd.devices.playback:open_scene_robot",
         "trace": "a2hapd.devices.playback:open_trace_robot",
+        "port": "a2hapd.devices.port_devices:PortRobot",
+        "mujoco": "a2hapd.devices.mujoco_robot:MujocoRobot",
     },
 }
 _LIMITS = ("max_force_n", "max_slew_n_per_ms")
