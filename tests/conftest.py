@@ -50,3 +50,12 @@ def radio_plugins(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--schedules", type=int, default=60, help="how many random fault schedules to run")
+
+
+def pytest_generate_tests(metafunc):
+    if "schedule_seed" in metafunc.fixturenames:
+        metafunc.parametrize("schedule_seed", range(metafunc.config.getoption("schedules")))

@@ -72,7 +72,7 @@ def take_receipt(
     ledger: Ledger, stats: Stats, gate: Gate, weber: float, tick: int, receipt: NDArray[np.int32]
 ) -> None:
     row, status = ledger.rows[tick % wire.RECEIPT_TICKS], ledger.status[tick % wire.RECEIPT_TICKS]
-    if not ledger.open_tick <= tick < ledger.next_tick or status == CONFIRMED or status == UNMEASURED:
+    if not ledger.open_tick <= tick < ledger.next_tick or status in (CONFIRMED, UNMEASURED):
         return
     ledger.status[tick % wire.RECEIPT_TICKS] = CONFIRMED
     for axis in range(3):

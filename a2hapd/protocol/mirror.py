@@ -36,6 +36,7 @@ _HORIZON_TICKS = LOG_TICKS - 2 * wire.MASK_TICKS
 
 class Mirror(Struct):
     lost: bool
+    mismatched: bool  # lost because the digests differed
     epoch_tick: int  # of the latest keyframe
     unconfirmed_keyframes: int
     guessed_tick: int  # the epoch's first tick whose command is not known
@@ -88,7 +89,7 @@ def begin_epoch(mirror: Mirror, model: Model, inbox: Inbox) -> None:
     """The tick just advanced to gets a keyframe."""
     tick = mirror.replica.next_tick - 1
     restart_at_keyframe(mirror.replica, model)
-    mirror.lost = False
+    mirror.lost = mirror.mismatched = False
     mirror.epoch_tick = mirror.guessed_tick = mirror.unsettled_tick = tick
     mirror.unconfirmed_keyframes += 1
     _note_known_commands(mirror, inbox, tick + 1)
@@ -134,6 +135,6 @@ def check_digest(mirror: Mirror, stats: Stats, settled_tick: int, operator_diges
     known_tick = min(mirror.guessed_tick, mirror.unsettled_tick, replica.next_tick - 1)
     logged = max(mirror.epoch_tick, replica.next_tick - _HORIZON_TICKS) < settled_tick <= known_tick
     if logged and not mirror.lost and is_current_before(replica, settled_tick):
-        mirror.lost = digest(snapshot_at(replica, settled_tick)) != operator_digest
+        mirror.lost = mirror.mismatched = digest(snapshot_at(replica, settled_tick)) != operator_digest
         stats.digests_checked += 1
         stats.digest_mismatches += mirror.lost

@@ -40,7 +40,7 @@ from a2hapd.units import (
     VELOCITY,
     VELOCITY_STEPS_PER_M_S,
 )
-from a2hapd.vectors import all_finite, copy, fill
+from a2hapd.vectors import all_finite, copy, fill, norm
 
 _LINGER_TICKS = 40  # after the last tick and two round trips, for the last receipts to get through
 
@@ -109,7 +109,8 @@ def run_tick(operator: Operator, model: Model, rows: Array[Row]) -> None:
     _pack_commands(operator)
     operator.tick += 1
     operator.linger_ticks += replica.next_tick == operator.end_tick
-    operator.finished = operator.linger_ticks > 2 * operator.buffer.delay_ticks + _LINGER_TICKS
+    lingered = operator.linger_ticks > 2 * operator.buffer.delay_ticks + _LINGER_TICKS
+    operator.finished = lingered and norm(operator.force_stage.output_n) == 0
 
 
 @kernel
@@ -142,7 +143,7 @@ def _limit_output(operator: Operator) -> None:
     state, stats = operator.replica.state, operator.stats
     heartbeat_ticks = operator.replica.rules.heartbeat_ticks
     playing = operator.first_update_tick < operator.replica.next_tick and operator.linger_ticks == 0
-    poor = operator.poor or operator.buffer.mean > MAX_DELAY_TICKS
+    poor = operator.poor or operator.buffer.round_trip > MAX_DELAY_TICKS
     usable = playing and not poor and all_finite(operator.command)
     wanted_n = operator.lead.force_n if operator.leads else state.predictor.shown_n
     stats.limited_ticks += playing & limit_force(
@@ -184,7 +185,7 @@ def _pack_commands(operator: Operator) -> None:
     settled_tick = played_tick - wire.LATE_TICKS
     declares = settled_tick > 0 and played_tick % wire.DIGEST_TICKS == 0
     declares = declares and is_current_before(replica, settled_tick)
-    final, too_slow = newest_tick == operator.end_tick - 1, operator.buffer.mean > MAX_DELAY_TICKS
+    final, too_slow = newest_tick == operator.end_tick - 1, operator.buffer.round_trip > MAX_DELAY_TICKS
     begin_packet(packet)
     put(packet, wire.FINAL * final | wire.TOO_SLOW * too_slow)
     put(packet, operator.held_mask)
@@ -217,7 +218,7 @@ def receive_force(operator: Operator, words: Ints, now_ns: int) -> None:
     on_schedule = now_ns < operator.origin_ns + operator.tick * TICK_NS + TICK_NS // 2
     if on_schedule and tick != operator.buffer.last_tick and not flags & wire.KEEPALIVE:
         observe_round_trip(operator.buffer, tick, (now_ns - operator.origin_ns) / TICK_NS - tick)
-        stats.round_trip_s = operator.buffer.mean * TICK_S
+        stats.round_trip_s = operator.buffer.round_trip * TICK_S
         stats.jitter_s = math.sqrt(operator.buffer.variance) * TICK_S
     if tick > operator.newest_force_tick:
         operator.newest_force_tick = tick
@@ -227,11 +228,11 @@ def receive_force(operator: Operator, words: Ints, now_ns: int) -> None:
         repair_end_tick = operator.repair_tick + words[wire.REPAIR_COUNT]
         operator.repair_end_tick = min(repair_end_tick, operator.replica.next_tick)
     if update_size and tick >= 0:
-        _take_update(operator, tick, words[wire.FORCE_HEADER :], flags & wire.KEYFRAME != 0)
+        _take_update(operator, tick, words[wire.FORCE_HEADER :], flags)
 
 
 @kernel
-def _take_update(operator: Operator, tick: int, words: Ints, keyframe: bool) -> None:
+def _take_update(operator: Operator, tick: int, words: Ints, flags: int) -> None:
     entry, age = entry_at(operator.replica, tick), operator.replica.next_tick - 1 - tick
     if entry.update_tick == tick:
         operator.copies_held[tick % LOG_TICKS] += 1
@@ -239,12 +240,13 @@ def _take_update(operator: Operator, tick: int, words: Ints, keyframe: bool) -> 
     operator.stats.late_packets += age >= 0
     if not 2 * wire.LATE_TICKS - LOG_TICKS < age < wire.LATE_TICKS:
         return
-    entry.update_tick, entry.keyframe, entry.update.size = tick, keyframe, len(words)
+    entry.update_tick, entry.keyframe, entry.update.size = tick, flags & wire.KEYFRAME != 0, len(words)
     fill(entry.update.words, 0)
     copy(words, entry.update.words[: len(words)])
     operator.copies_held[tick % LOG_TICKS] = 1
     operator.stats.updates += 1
-    operator.stats.resyncs += keyframe and operator.first_update_tick < tick
+    operator.stats.resyncs += entry.keyframe and operator.first_update_tick < tick
+    operator.stats.digest_mismatches += flags & wire.MISMATCH != 0
     operator.first_update_tick = min(operator.first_update_tick, tick)
     if age >= 0:
         operator.held_mask |= 1 << age

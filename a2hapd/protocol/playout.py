@@ -25,7 +25,7 @@ _STEADY_NS = 32 * TICK_NS
 _SPREADS = 5.0
 _FORCE_MARGIN_TICKS = 0.1
 _WINDOW_PACKETS = 512
-_LATE_RUN, _EARLY_RUN = 2, 16
+_LATE_RUN, _FAR_EARLIER_RUN, _EARLY_RUN = 2, 4, 16
 _SHRINK_EVERY_TICKS = 20
 _LARGE_EXCESS_TICKS = 20
 
@@ -104,51 +104,59 @@ class ForceBuffer(Struct):
     delay_ticks: int
     fixed: bool
     packets: int
-    mean: float
+    round_trip: float
     variance: float
     last_tick: int
-    last_round_trip: float
+    last_arrival: float
     run_side: int  # of the latest outliers in a row: 1 if late, -1 if early
     run_packets: int
-    run_sum: float
-    run_squares: float
+    run_least: float
+    run_most: float
 
 
 @kernel
 def wanted_delay(buffer: ForceBuffer) -> float:
-    return buffer.mean + _SPREADS * math.sqrt(buffer.variance) + _FORCE_MARGIN_TICKS
+    return buffer.round_trip + _SPREADS * math.sqrt(buffer.variance) + _FORCE_MARGIN_TICKS
 
 
 @kernel
 def observe_round_trip(buffer: ForceBuffer, tick: int, round_trip: float) -> None:
     """Single outliers barely count. A run of them means that the link has changed, and starts afresh."""
     # Packets that arrive bunched come out of a queue, and say nothing of the path.
-    bunched = round_trip - buffer.last_round_trip < (buffer.last_tick - tick) / 2
-    buffer.last_tick, buffer.last_round_trip = tick, round_trip
-    spread, deviation = math.sqrt(buffer.variance), round_trip - buffer.mean
+    bunched = tick + round_trip - buffer.last_arrival < abs(tick - buffer.last_tick) / 2
+    buffer.last_tick, buffer.last_arrival = tick, tick + round_trip
+    spread, deviation = math.sqrt(buffer.variance), round_trip - buffer.round_trip
     late = round_trip > math.ceil(wanted_delay(buffer))
-    side = 1 if late else -1 if deviation < -spread / 2 - _FORCE_MARGIN_TICKS else 0
-    if side != buffer.run_side or side == 0 or (late and bunched):
-        buffer.run_side, buffer.run_packets, buffer.run_sum, buffer.run_squares = side, 0, 0.0, 0.0
-    buffer.run_packets += 1
-    buffer.run_sum += round_trip
-    buffer.run_squares += round_trip**2
-    if buffer.packets == 0 or buffer.run_packets == (_LATE_RUN if late else _EARLY_RUN):
-        buffer.mean = buffer.run_sum / buffer.run_packets
-        variance = max(buffer.run_squares / buffer.run_packets - buffer.mean**2, 0.0)
-        buffer.variance = max(variance, buffer.variance) if late else variance
-        buffer.packets, buffer.run_side = buffer.run_packets, 0
+    if late and bunched and buffer.packets:
+        buffer.run_side = 0
         return
-    buffer.packets = min(buffer.packets + 1, _WINDOW_PACKETS)
-    reach = _SPREADS * spread + 0.5
-    deviation = clamp(deviation, -reach, reach)
-    buffer.mean += deviation / buffer.packets
-    buffer.variance += (deviation**2 - buffer.variance) / buffer.packets
+    side = 1 if late else -1 if deviation < -spread / 2 - _FORCE_MARGIN_TICKS else 0
+    if side != buffer.run_side or side == 0:
+        buffer.run_side, buffer.run_packets = side, 0
+        buffer.run_least = buffer.run_most = round_trip
+    buffer.run_packets += 1
+    buffer.run_least, buffer.run_most = min(buffer.run_least, round_trip), max(buffer.run_most, round_trip)
+    far_earlier = (
+        wanted_delay(buffer) - buffer.run_most
+        > 3 * (buffer.run_most - buffer.run_least) + _LARGE_EXCESS_TICKS
+    )
+    if buffer.packets == 0 or (late and buffer.run_packets == _LATE_RUN):
+        buffer.round_trip = buffer.run_least
+    elif buffer.run_packets >= (_FAR_EARLIER_RUN if far_earlier else _EARLY_RUN):
+        buffer.round_trip = (buffer.run_least + buffer.run_most) / 2
+        buffer.variance = ((buffer.run_most - buffer.run_least) / 3) ** 2
+    else:
+        buffer.packets = min(buffer.packets + 1, _WINDOW_PACKETS)
+        deviation = clamp(deviation, -_SPREADS * spread - 0.5, _SPREADS * spread + 0.5)
+        buffer.round_trip += deviation / buffer.packets
+        buffer.variance += (deviation**2 - buffer.variance) / buffer.packets
+        return
+    buffer.packets, buffer.run_side = buffer.run_packets, 0
 
 
 @kernel
 def follow_round_trip(buffer: ForceBuffer, tick: int, playing: bool) -> None:
-    """Once a tick. While playing, the delay grows by holding a tick and shrinks by skipping one."""
+    """Once a tick. While playing, the delay grows by holding a tick and shrinks by skipping some."""
     if buffer.fixed or buffer.packets == 0:
         return
     wanted = min(wanted_delay(buffer), MAX_DELAY_TICKS)
@@ -157,5 +165,7 @@ def follow_round_trip(buffer: ForceBuffer, tick: int, playing: bool) -> None:
         buffer.delay_ticks = max(math.ceil(wanted), 1)
     elif wanted > buffer.delay_ticks:
         buffer.delay_ticks += 1
-    elif excess > 1 and tick % (2 if excess > _LARGE_EXCESS_TICKS else _SHRINK_EVERY_TICKS) == 0:
+    elif excess > _LARGE_EXCESS_TICKS:  # a backlog of force is as stale as one of commands
+        buffer.delay_ticks -= _LARGE_EXCESS_TICKS // 2
+    elif excess > 1 and tick % _SHRINK_EVERY_TICKS == 0:
         buffer.delay_ticks -= 1

@@ -203,7 +203,7 @@ def begin_step(teleoperator: Teleoperator, now_ns: int) -> None:
         teleoperator.stepped_ns = max(teleoperator.stepped_ns + TICK_NS, now_ns - TICK_NS // 2)
     age_ticks = teleoperator.tick - inbox.latest_tick
     usable = teleoperator.playing and not teleoperator.too_slow and not inbox.latest[wire.ABSENT]
-    if usable and age_ticks <= teleoperator.missing_ticks:
+    if usable and teleoperator.tick < teleoperator.end_tick and age_ticks <= teleoperator.missing_ticks:
         teleoperator.missing_ticks = age_ticks
         restore_command(inbox.latest, teleoperator.command)
     else:
@@ -280,6 +280,7 @@ def _send_update(teleoperator: Teleoperator, model: Model) -> None:
     tick, mirror, protection = teleoperator.tick, teleoperator.mirror, teleoperator.gate.protection
     state, rules, entry = mirror.replica.state, mirror.replica.rules, entry_at(mirror.replica, tick)
     entry.keyframe = mirror.lost
+    flags = wire.KEYFRAME * mirror.lost | wire.MISMATCH * mirror.mismatched
     if entry.keyframe:
         teleoperator.stats.resyncs += teleoperator.stats.updates > 0
         begin_epoch(mirror, model, teleoperator.inbox)
@@ -293,7 +294,7 @@ def _send_update(teleoperator: Teleoperator, model: Model) -> None:
     entry.update_tick = tick
     mirror.sent[tick % LOG_TICKS] = True
     teleoperator.stats.updates += 1
-    _pack_force(teleoperator, wire.KEYFRAME * entry.keyframe)
+    _pack_force(teleoperator, flags)
     for word in entry.update.words[: entry.update.size]:
         put(teleoperator.packet, word)
 

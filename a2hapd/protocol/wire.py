@@ -32,7 +32,7 @@ FINAL, TOO_SLOW = 1, 2
 
 # A force packet: this header, then the update's words, or none.
 FORCE_TICK, FORCE_FLAGS, DEPTH, REPAIR_AGE, REPAIR_COUNT, FORCE_HEADER = range(6)
-KEYFRAME, POOR, KEEPALIVE = 1, 2, 4
+KEYFRAME, POOR, KEEPALIVE, MISMATCH = 1, 2, 4, 8
 
 # A command row is the command in steps, then 1 if the device gave none.
 ABSENT = COMMAND_SIZE
