@@ -12,7 +12,7 @@ CSV_OPENING = "quantity,series"
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, RED, GREEN, PURPLE = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7"
-INK, GREY = "#1b1f24", "#8a929c"
+SKY, INK, GREY = "#56b4e9", "#1b1f24", "#8a929c"
 SILVER = "#b4bac2"  # drawn broad, so that it shows behind a line that follows it
 
 
@@ -26,7 +26,7 @@ class Series:
     value: ArrayLike | None = None
     low: ArrayLike | None = None
     high: ArrayLike | None = None
-    style: Literal["line", "dashed", "dots", "points"] = "line"
+    style: Literal["line", "dots", "points"] = "line"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Panel:
     y_label: str
     series: list[Series]
     levels: dict[str, float] = field(default_factory=dict)  # labelled horizontal lines
-    scale: Literal["linear", "from zero", "log"] = "linear"
+    scale: Literal["linear", "from zero", "log", "nines"] = "linear"
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,6 @@ class Figure:
                 parts = (series.x, series.value, series.low, series.high)
                 rows = np.column_stack(np.broadcast_arrays(*(np.asarray(part, float) for part in parts)))
                 for x, *values in rows.tolist():
-                    cells = (f"{value:.6g}" if value == value else "" for value in values)
+                    cells = (f"{value:.9g}" if value == value else "" for value in values)
                     table.writerow([panel.y_label, series.label, f"{x:.10g}", *cells])
         return text.getvalue()

@@ -23,6 +23,12 @@ class Report:
     table: list[list[str]] = field(default_factory=list)  # the first row is its header
     notes: list[str] = field(default_factory=list)
 
+    def as_text(self) -> str:
+        """The table, or else the highlights, for a terminal."""
+        rows = self.table or self.highlights
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
 
 def html_of(report: Report) -> str:
     cards = "".join(

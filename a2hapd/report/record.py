@@ -10,6 +10,7 @@ from a2hapd.report.figure import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SI
 from a2hapd.report.page import Report
 from a2hapd.report.run import Run, Values
 from a2hapd.report.wording import bound_in_words, percent
+from a2hapd.sim.confidence import reliability_interval
 from a2hapd.traces.names import AXES
 from a2hapd.units import BOUND_FLOOR_N, FORCE_STEPS_PER_N, TICK_S, TICKS_PER_S
 
@@ -62,8 +63,11 @@ def _accuracy(fields: dict[str, Values], first_tick: int, weber: float) -> list[
         scored["Output reliability"] = _error_and_bound_n(fields["force"], fields["output"], weber)
     highlights = []
     for label, (error_n, bound_n) in scored.items():
-        wrong = np.count_nonzero(~(error_n <= bound_n + _ROUNDING_N))
-        highlights.append((label, percent(1 - wrong / len(error_n)), f"ticks wrong: {wrong:,}"))
+        wrong = ~(error_n <= bound_n + _ROUNDING_N)
+        batches = [int(part.sum()) for part in np.array_split(wrong, min(100, len(wrong) // 250 + 1))]
+        low, high = reliability_interval(batches, len(wrong), 1)
+        remark = f"{sum(batches):,} wrong; 95% interval {percent(low)} to {percent(high)}"
+        highlights.append((label, percent(1 - sum(batches) / len(wrong)), remark))
     worst = int(np.nan_to_num(fields["error"]).argmax())
     remark = f"at {(first_tick + worst) * TICK_S:.3f} s; bound {fields['bound'][worst]:.3f} N"
     return [*highlights, ("Largest error", f"{fields['error'][worst]:.3f} N", remark)]
