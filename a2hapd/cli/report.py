@@ -32,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = (
         "a2hapd report RECORD [RECORD] [options]\n       a2hapd report --study [TRACE ...] [options]"
     )
+    parser.description = "Write one HTML page about a file from --record, two hosts' records, or a study."
     add = parser.add_argument
     add("-o", "--output", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html")
     add(
