@@ -68,7 +68,9 @@ def _accuracy(fields: dict[str, Values], first_tick: int, weber: float) -> list[
         low, high = reliability_interval(batches, len(wrong), 1)
         remark = f"{sum(batches):,} wrong; 95% interval {percent(low)} to {percent(high)}"
         highlights.append((label, percent(1 - sum(batches) / len(wrong)), remark))
-    worst = int(np.nan_to_num(fields["error"]).argmax())
+    if np.isnan(fields["error"]).all():
+        return highlights
+    worst = int(np.nanargmax(fields["error"]))
     remark = f"at {(first_tick + worst) * TICK_S:.3f} s; bound {fields['bound'][worst]:.3f} N"
     return [*highlights, ("Largest error", f"{fields['error'][worst]:.3f} N", remark)]
 

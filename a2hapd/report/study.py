@@ -93,7 +93,8 @@ def _notes(study: Study, scenario: Scenario) -> list[str]:
     notes = [
         f"A tick is right if {right}.",
         f"The table is for {scenario.users} users. Its last column is the most users tried up to which "
-        f"every run reached {percent(TARGET_RELIABILITY)}; 'a2hapd capacity' searches with longer runs.",
+        f"every run reached {percent(TARGET_RELIABILITY)}, with a ? if the interval leaves that open. "
+        "'a2hapd capacity' searches with longer runs.",
         "Figures are numbered as in the A²HAP paper, whose traces and hyperparameters differ from these.",
     ]
     if short := sum(point["too_short"] for point in points):
@@ -122,8 +123,6 @@ def _table(study: Study, prefix: str) -> list[list[str]]:
     ]
     for policy, summary in study["blocks"].items():
         failures, user_s = summary[f"{prefix}failures"], summary["ticks"] / TICKS_PER_S
-        by_users = sorted(study["by_users"][policy], key=lambda point: point["users"])
-        served = list(takewhile(lambda point: point[f"{prefix}reliability"] >= TARGET_RELIABILITY, by_users))
         rows.append(
             [
                 policy,
@@ -133,10 +132,17 @@ def _table(study: Study, prefix: str) -> list[list[str]]:
                 f"{summary['force_packets_per_s']:.1f}",
                 *(f"{summary[f'{way}_bytes'] / user_s / 1000:.1f}" for way in ("force", "command")),
                 f"{summary['resource_blocks_per_tick']:.2f}",
-                str(served[-1]["users"]) if served else f"under {by_users[0]['users']}",
+                _users_at_target(study["by_users"][policy], prefix),
             ]
         )
     return rows
+
+
+def _users_at_target(points: list[Summary], prefix: str) -> str:
+    served = list(takewhile(lambda point: point[f"{prefix}reliability"] >= TARGET_RELIABILITY, points))
+    if not served:
+        return f"under {points[0]['users']}"
+    return f"{served[-1]['users']}{'' if served[-1]['target'] == 'met' else '?'}"
 
 
 def _estimate(runs: dict[str, Any]) -> Figure:
