@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from a2hapd.errors import UserError
+from a2hapd.host import RealtimeSettings
 from a2hapd.protocol.settings import EndpointSettings
 from a2hapd.units import TICK_S, TICKS_PER_S
 
@@ -30,6 +31,7 @@ class Config(EndpointSettings):
     record: Path | None = Field(None, description="write a CSV row for each tick")
     json_file: Path | None = Field(None, alias="json", description="write the summary as JSON")
     metrics: str | None = Field(None, description="serve Prometheus metrics at HOST:PORT")
+    realtime: RealtimeSettings = Field(default_factory=RealtimeSettings)
 
     @property
     def duration_ticks(self) -> int | None:

@@ -38,3 +38,7 @@ class CodecSettings(Section):
     def estimator_in_use(self) -> str:
         """Policies that never show an estimate do not pay for one."""
         return "hold" if self.policy in ("jnd", "every-sample") else self.estimator
+
+    @property
+    def model_in_use(self) -> Path | None:
+        return self.model if self.estimator_in_use == self.estimator else None

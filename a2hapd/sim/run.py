@@ -83,7 +83,7 @@ class _Simulation:
         cycle = endless(scenario.traces)
         self._cell = Cell(
             _make_users(scenario, seed, len(cycle)),
-            load_model(settings.model, settings.estimator_in_use, settings.engine, settings.weber)[0],
+            load_model(settings.model_in_use, settings.estimator_in_use, settings.engine, settings.weber)[0],
             np.hstack([cycle.position_m, cycle.velocity_m_s, cycle.force_n]),
             allocate(Pool),
             allocate(Flight, 2 * users * MAX_FLIGHTS_PER_USER),
