@@ -4,7 +4,6 @@ python examples/port_handle.py /dev/shm/handle
 a2hapd operator --device port:/dev/shm/handle ...
 """
 
-import math
 import sys
 import time
 from contextlib import suppress
@@ -13,18 +12,21 @@ from a2hapd.devices.port import Command, OperatorClient
 
 
 class Handle:
-    """Stands in for hardware: every 2 s it dips 15 mm, and it prints the force that it is given."""
+    """Stands in for hardware and a hand: sinks at 20 mm/s, and backs off for a moment when it feels 3 N."""
 
     def __init__(self):
-        self.start_s = self.printed_s = time.monotonic()
+        self.z_m, self.cycle, self.rise_until = 0.0, 0, 0
 
     def read(self):
-        phase = math.pi * (time.monotonic() - self.start_s)
-        return (0, 0, 0.0075 * (math.cos(phase) - 1)), (0, 0, -0.0075 * math.pi * math.sin(phase))
+        self.cycle += 1
+        speed_m_s = 0.02 if self.cycle < self.rise_until else -0.02
+        self.z_m += speed_m_s * 0.001
+        return (0, 0, self.z_m), (0, 0, speed_m_s)
 
     def push(self, force_n):
-        if time.monotonic() - self.printed_s > 0.1:
-            self.printed_s = time.monotonic()
+        if force_n[2] > 3:
+            self.rise_until = self.cycle + 300
+        if self.cycle % 50 == 0:
             print("force_n {:.3f} {:.3f} {:.3f}".format(*force_n), flush=True)
 
 
