@@ -61,9 +61,14 @@ def dtype_of(annotation: Any) -> Any:
     return np.dtype(annotation)
 
 
+@cache  # numba recognises the same dtype object at once, but compares an equal one field by field
+def _record_dtype(struct: Any) -> Any:
+    return np.dtype((np.record, dtype_of(struct)))
+
+
 def allocate(struct: type[_S], count: int = 1) -> Array[_S]:
     """Zeroed structs whose fields are attributes in Python too. That access is slow: not per tick."""
-    return cast(Array[_S], np.zeros(count, np.dtype((np.record, dtype_of(cast(Any, struct))))))
+    return cast(Array[_S], np.zeros(count, _record_dtype(cast(Any, struct))))
 
 
 def kernel(function: _F) -> _F:
@@ -77,6 +82,14 @@ def kernel(function: _F) -> _F:
         return cast(_F, compile_(function))
     finally:
         numba.config.CACHE_DIR = default_folder
+
+
+def specialise(function: _F, *examples: object) -> _F:
+    """Load or compile a kernel now, for these arguments' types, and return it without its type checks.
+
+    Looking up a nested struct's type can cost more than the kernel itself.
+    """
+    return cast(_F, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
 
 
 def cache_root() -> Path:

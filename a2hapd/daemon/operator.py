@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from time import monotonic_ns
 
 from a2hapd.codec.predictor import Model
-from a2hapd.compiled import Array, Ints, allocate, kernel
+from a2hapd.compiled import Array, Ints, allocate, kernel, specialise
 from a2hapd.config import Config
 from a2hapd.daemon.base import Daemon, field_view
 from a2hapd.devices.registry import open_operator_device
@@ -62,19 +62,13 @@ class OperatorDaemon(Daemon):
         self._knows_true_force = False
         self._session = 0
         self._next_tick, self._due_ns = FIRST_TICK, 0
-        self._warm_up()
-
-    def _warm_up(self) -> None:
-        """Load each kernel on a spare endpoint, so that the first tick is like any other."""
-        spare = allocate(Operator)
-        configure_operator(spare[0], self.config, None, live=False)
-        _receive(spare, self._words[:0], 0)
-        _tick(spare, self.models, self.observer.rows, False)
-        _publish(spare, allocate(Shared), 0, 0)
+        self._receive = specialise(_receive, operators, self._words, 0)
+        self._tick = specialise(_tick, operators, self.models, self.observer.rows, False)
+        self._publish = specialise(_publish, operators, self.observer.shared, 0, 0)
 
     def on_readable(self) -> None:
         while (words := self.link.receive(now_ns := monotonic_ns())) is not None:
-            _receive(self._operators, words, now_ns)
+            self._receive(self._operators, words, now_ns)
 
     def on_timer(self) -> None:
         self.timer.clear()
@@ -97,21 +91,21 @@ class OperatorDaemon(Daemon):
         self._device.read(tick, self._command)
         if self._knows_true_force and self._trace_forces_n is not None:
             self._true_n[...] = self._trace_forces_n[tick % len(self._trace_forces_n)]
-        size = _tick(self._operators, self.models, self.observer.rows, stalled)
+        size = self._tick(self._operators, self.models, self.observer.rows, stalled)
         if not stalled:
             self.link.send(self._words[:size], 1)
         self._device.write(self._output_n)
         lateness_ns, work_ns = started_ns - self._due_ns, monotonic_ns() - started_ns
         self._next_tick += 1
         self._due_ns += TICK_NS
-        if _publish(self._operators, self.observer.shared, lateness_ns, work_ns):
+        if self._publish(self._operators, self.observer.shared, lateness_ns, work_ns):
             self.finish()
 
     def _wait_for_peer(self, now_ns: int) -> None:
         """The device is served from the start, with no force, so that its watchdog sees a live daemon."""
         self._device.read(FIRST_TICK, self._command)
         self._device.write(self._output_n)
-        _publish(self._operators, self.observer.shared, 0, 0)
+        self._publish(self._operators, self.observer.shared, 0, 0)
         self.timer.arm(now_ns + TICK_NS)
 
     def _begin_session(self, now_ns: int) -> None:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from time import monotonic_ns
 
 from a2hapd.codec.predictor import Model
-from a2hapd.compiled import Array, Ints, allocate, kernel
+from a2hapd.compiled import Array, Ints, allocate, kernel, specialise
 from a2hapd.config import Config
 from a2hapd.daemon.base import Daemon, field_view
 from a2hapd.devices.registry import open_robot_device
@@ -84,24 +84,19 @@ class TeleoperatorDaemon(Daemon):
         self._words = field_view(teleoperators, "packet", "words")
         self._link_state = field_view(teleoperators, "stats", "link_state")
         self._session = self._wake_ns = self._armed_ns = 0
-        self._warm_up()
+        rows, shared = self.observer.rows, self.observer.shared
+        self._begin_session = specialise(_begin_session, teleoperators, rows, shared)
+        self._receive = specialise(_receive, teleoperators, self._words, 0)
+        self._begin_step = specialise(_begin_step, teleoperators, 0)
+        self._finish_step = specialise(_finish_step, teleoperators, self.models, rows)
+        self._publish = specialise(_publish, teleoperators, shared, 0, 0)
+        self._brake = specialise(_brake, teleoperators)
         # The pose is read last: motion starts from where the robot is now, not before the compiler ran.
         configure_teleoperator(
             teleoperators[0], config, self.ticks, device.pose(), seed=monotonic_ns() % 2**20
         )
-        _begin_session(teleoperators, self.observer.rows, self.observer.shared)
+        self._begin_session(teleoperators, rows, shared)
         resources.callback(self._come_to_rest)
-
-    def _warm_up(self) -> None:
-        """Load each kernel on a spare endpoint, so that the first tick is like any other."""
-        spare, shared = allocate(Teleoperator), allocate(Shared)
-        configure_teleoperator(spare[0], self.config, None, None, seed=0)
-        _begin_session(spare, self.observer.rows, shared)
-        _receive(spare, self._words[:0], 0)
-        _begin_step(spare, 0)
-        _finish_step(spare, self.models, self.observer.rows)
-        _publish(spare, shared, 0, 0)
-        _brake(spare)
 
     def on_readable(self) -> None:
         now_ns = self._receive_commands()
@@ -125,18 +120,18 @@ class TeleoperatorDaemon(Daemon):
                 break
             if link.channel.generation != self._session and not self.stopping:
                 self._session = link.channel.generation
-                _begin_session(self._teleoperators, self.observer.rows, self.observer.shared)
-            self._wake_ns = max(_receive(self._teleoperators, words, now_ns), min(self._wake_ns, now_ns))
+                self._begin_session(self._teleoperators, self.observer.rows, self.observer.shared)
+            self._wake_ns = max(self._receive(self._teleoperators, words, now_ns), min(self._wake_ns, now_ns))
         return now_ns
 
     def _step(self, now_ns: int) -> None:
         teleoperators, lateness_ns = self._teleoperators, now_ns - self._wake_ns
-        self._device.step(_begin_step(teleoperators, now_ns), self._target, self._force_n)
-        copies, size = _finish_step(teleoperators, self.models, self.observer.rows)
+        self._device.step(self._begin_step(teleoperators, now_ns), self._target, self._force_n)
+        copies, size = self._finish_step(teleoperators, self.models, self.observer.rows)
         if copies:
             self.link.send(self._words[:size], copies)
         work_ns = monotonic_ns() - now_ns
-        self._wake_ns, finished = _publish(teleoperators, self.observer.shared, lateness_ns, work_ns)
+        self._wake_ns, finished = self._publish(teleoperators, self.observer.shared, lateness_ns, work_ns)
         # With a live robot and no duration, the daemon stays for the next operator.
         if finished and (self.ticks or self.stopping):
             self.finish()
@@ -151,7 +146,7 @@ class TeleoperatorDaemon(Daemon):
     def _come_to_rest(self) -> None:
         """However the run ended, stop smoothly if the robot still answers, and keep the last rows."""
         with suppress(Exception):  # the device's failure may be why it ended; closing it comes next
-            while _brake(self._teleoperators):
+            while self._brake(self._teleoperators):
                 self._device.step(self._teleoperators[0].tick, self._target, self._force_n)
                 time.sleep(TICK_S)
-        _begin_session(self._teleoperators, self.observer.rows, self.observer.shared)
+        self._begin_session(self._teleoperators, self.observer.rows, self.observer.shared)

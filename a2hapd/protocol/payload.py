@@ -1,6 +1,6 @@
 """A packet's words as msgpack, and the terms on which two endpoints can work together."""
 
-import struct
+from array import array
 
 import msgpack
 import numpy as np
@@ -22,9 +22,8 @@ def pack_words(words: Ints) -> bytes:
 def unpack_words(payload: bytes) -> Ints:
     """Anything but an array of integers gives no words, which an endpoint rejects."""
     try:
-        words = msgpack.unpackb(payload)
-        return np.frombuffer(bytearray(struct.pack(f"{len(words)}q", *words)), np.int64)
-    except (ValueError, TypeError, struct.error):
+        return np.frombuffer(array("q", msgpack.unpackb(payload)), np.int64)
+    except (ValueError, TypeError, OverflowError):
         return _NO_WORDS
 
 
