@@ -4,6 +4,7 @@ import math
 
 from a2hapd.compiled import Floats, Struct, Vector, kernel
 from a2hapd.safety.geometry import keep_near, shorten
+from a2hapd.safety.passivity import Passivity, configure_passivity, keep_passive
 from a2hapd.safety.settings import PassivitySettings, SafetySettings
 from a2hapd.vectors import copy, distance, fill, norm
 
@@ -31,6 +32,7 @@ class ForceStage(Struct):
     ceiling_n: float  # what the output may not exceed while news is overdue
     trusted_n: Vector  # the last finite force, within the limits
     next_n: Vector
+    passivity: Passivity
 
 
 def configure_force_stage(
@@ -47,6 +49,8 @@ def configure_force_stage(
     stage.fade_after_ticks = safety.fade_after_ms
     stage.fade_ticks = safety.fade_ms
     stage.ramp_ticks = safety.ramp_ms
+    if passivity:
+        configure_passivity(stage.passivity, passivity)
 
 
 @kernel
@@ -69,6 +73,9 @@ def limit_force(
     force_n = stage.next_n
     for i in range(3):
         force_n[i] = stage.gain * stage.trusted_n[i]
+    if stage.passivity.enabled:
+        shorten(force_n, stage.ceiling_n)  # no loan for a force that will not be output
+        keep_passive(stage.passivity, command, stage.output_n, force_n)
     shorten(force_n, stage.ceiling_n)
     keep_near(force_n, stage.output_n, stage.max_step_n)
     if norm(force_n) > stage.ceiling_n * (1 + 1e-12):

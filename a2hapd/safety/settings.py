@@ -74,6 +74,13 @@ class PassivitySettings(Section):
     enabled: bool | None = Field(
         None, description="Passivity control. Unset: on with any device that is not a trace."
     )
+    max_stiffness_n_per_m: float = Field(
+        4000.0, ge=1, le=1e6, description="The stiffest wall that the handle can render without buzzing."
+    )
+    max_damping_n_s_per_m: float = Field(120.0, ge=0, le=10_000, description="The damper at its strongest.")
+    credit_j: float = Field(
+        0.001, ge=0, le=1, description="Energy that the handle may give out beyond what a spring has stored."
+    )
 
     def for_device(self, live: bool) -> Self | None:
         """What `configure_force_stage` takes: these settings, or None where the control is off."""
