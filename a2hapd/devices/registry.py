@@ -14,6 +14,7 @@ from a2hapd.errors import UserError
 # Imported only when chosen.
 BUILT_IN = {
     "operator": {
+        "hand": "a2hapd.devices.hand:open_hand",
         "scene": "a2hapd.devices.playback:open_scene_operator",
         "trace": "a2hapd.devices.playback:open_trace_operator",
         "port": "a2hapd.devices.port_devices:PortOperator",
@@ -21,6 +22,7 @@ BUILT_IN = {
     "robot": {
         "scene": "a2hapd.devices.playback:open_scene_robot",
         "trace": "a2hapd.devices.playback:open_trace_robot",
+        "wall": "a2hapd.devices.wall:open_wall",
         "port": "a2hapd.devices.port_devices:PortRobot",
         "mujoco": "a2hapd.devices.mujoco_robot:MujocoRobot",
     },
