@@ -8,11 +8,10 @@ from typing import Any
 from a2hapd.cli.cell_options import (
     add_cell_options,
     add_worker_options,
-    check_json,
     scenario_from,
-    write_json,
 )
 from a2hapd.cli.options import CODEC, add_options, config_from
+from a2hapd.cli.summary import check_outputs, write_json
 from a2hapd.sim.limits import MAX_USERS, PAPER_BLER, PAPER_CAPACITY_BLOCKS
 
 
@@ -24,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     config = config_from(arguments)
-    check_json(config.json_file)
+    check_outputs(config, arguments.config, arguments.ran, *arguments.traces)
     scenario = scenario_from(arguments, config, capacity_blocks=PAPER_CAPACITY_BLOCKS, bler=PAPER_BLER)
 
     from a2hapd.sim.capacity import find_capacity
@@ -37,7 +36,7 @@ def run(arguments: Namespace) -> None:
     with open_workers(arguments.jobs, arguments.dask) as workers, progress_bar() as bar:
         bar.add_task("searching", total=None)
         summary = find_capacity(scenario, workers, report)
-    write_json(config.json_file, summary)
+    write_json(summary, config)
     users = summary["users"]
     found = f"{users} users meet" if users > 1 else "1 user meets" if users else "not even one user meets"
     print(f"Capacity: {found} the target of 99.999%{', and no more are tried' * (users == MAX_USERS)}.")

@@ -1,13 +1,11 @@
 """Flags that describe a simulated cell, shared by `simulate`, `capacity` and `report`."""
 
-import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from a2hapd.config import Config
-from a2hapd.files import check_replaceable, replacing
 from a2hapd.ran.profile import BUILT_IN, change_profile, load_profile
 from a2hapd.ran.settings import Profile
 
@@ -89,14 +87,3 @@ def scenario_from(arguments: Namespace, config: Config, **default_uplink: Any) -
         ideal=arguments.ideal,
         score=arguments.score,
     )
-
-
-def check_json(path: Path | None) -> None:
-    if path:
-        check_replaceable(path, "{", "a JSON summary")
-
-
-def write_json(path: Path | None, summary: Mapping[str, Any]) -> None:
-    if path:
-        with replacing(path) as file:
-            file.write(json.dumps(summary, indent=2).encode() + b"\n")

@@ -7,15 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from a2hapd.cli.cell_options import (
-    add_cell_options,
-    add_worker_options,
-    check_json,
-    scenario_from,
-    whole_number,
-    write_json,
-)
+from a2hapd.cli.cell_options import add_cell_options, add_worker_options, scenario_from, whole_number
 from a2hapd.cli.options import CODEC, add_options, config_from
+from a2hapd.cli.summary import check_outputs, write_json
 from a2hapd.config import Config
 from a2hapd.errors import UserError
 from a2hapd.files import check_replaceable, replacing
@@ -103,12 +97,12 @@ def _of_study(arguments: Namespace, config: Config) -> "Report":
 
     if math.isfinite(arguments.from_s) or math.isfinite(arguments.to_s):
         raise UserError("--from and --to go with a record, not with --study")
-    check_json(config.json_file)
+    check_outputs(config, arguments.config, arguments.ran, *arguments.traces)
     scenario = scenario_from(arguments, config, capacity_blocks=PAPER_CAPACITY_BLOCKS, bler=PAPER_BLER)
     scenario = replace(scenario, users=arguments.users)
     with open_workers(arguments.jobs, arguments.dask) as workers:
         study = run_sweeps(scenario, workers, arguments.user_counts, arguments.blers)
-    write_json(config.json_file, study)
+    write_json(study, config)
     return study_report(study, scenario)
 
 

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from dataclasses import replace
 
-from a2hapd.cli.cell_options import add_cell_options, check_json, scenario_from, whole_number, write_json
+from a2hapd.cli.cell_options import add_cell_options, scenario_from, whole_number
 from a2hapd.cli.options import CODEC, PLAYOUT, RUN, add_options, config_from
+from a2hapd.cli.summary import check_outputs, write_json
 from a2hapd.errors import UserError
-from a2hapd.files import check_replaceable
 from a2hapd.sim.limits import MAX_USERS
 
 
@@ -25,26 +25,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     config = config_from(arguments)
-    check_json(config.json_file)
-    if config.record:
-        if arguments.users > 1:
-            raise UserError("--record is for one user; leave out --users")
-        others = [*arguments.traces, *filter(None, [config.json_file])]
-        if any(config.record.resolve() == other.resolve() for other in others):
-            raise UserError(f"the record {config.record} would replace another of this command's files")
-        check_replaceable(config.record, "tick,", "a record")
+    check_outputs(config, arguments.config, arguments.ran, *arguments.traces)
+    if config.record and arguments.users > 1:
+        raise UserError("--record is for one user; leave out --users")
     scenario = replace(scenario_from(arguments, config), users=arguments.users)
 
+    from a2hapd.metrics.record import RecordWriter, record_columns
     from a2hapd.sim.run import Stretch, simulate
     from a2hapd.sim.wording import describe, progress_bar
 
     with ExitStack() as stack:
-        record = None
-        if config.record:
-            from a2hapd.metrics.record import RecordWriter, record_columns
-
-            columns = record_columns(true_force=True, output=True)
-            record = stack.enter_context(RecordWriter(config.record, columns))
+        columns = record_columns(true_force=True, output=True)
+        record = stack.enter_context(RecordWriter(config.record, columns)) if config.record else None
         bar = stack.enter_context(progress_bar())
         task = bar.add_task("simulating", total=scenario.users * scenario.ticks_per_user)
 
@@ -54,5 +46,5 @@ def run(arguments: Namespace) -> None:
                 record.write(stretch.rows)
 
         summary = simulate(scenario, watch).summary(scenario)
-    write_json(config.json_file, summary)
+    write_json(summary, config)
     print(describe(summary, scenario))

@@ -23,10 +23,14 @@ def check_outputs(config: Config, *inputs: str | os.PathLike[str] | None) -> Non
         taken.add(os.path.realpath(path))
 
 
-def report(summary: dict[str, Any], config: Config) -> None:
+def write_json(summary: dict[str, Any], config: Config) -> None:
     if config.json_file:
         with replacing(config.json_file) as file:
             file.write(json.dumps(summary, indent=2).encode() + b"\n")
+
+
+def report(summary: dict[str, Any], config: Config) -> None:
+    write_json(summary, config)
     if summary["ticks"]:
         print("\n".join(_describe(summary)))
 

@@ -46,9 +46,9 @@ class Radio:
         self._conditions = cast(Any, channel.conditions)
 
     def prepare(self, tick: int, count: int) -> None:
-        """Work out the conditions for `count` ticks from `tick`, up to MAX_PREPARED_TICKS."""
-        ticks = np.arange(max(self._prepared, tick), tick + count + self._queue_ticks)
-        self._prepared = max(self._prepared, tick + count + self._queue_ticks)
+        """Work out the conditions until `count` ticks past `tick`; at most MAX_PREPARED_TICKS past."""
+        end = max(self._prepared, tick + count + self._queue_ticks)
+        ticks, self._prepared = np.arange(max(self._prepared, end - CONDITION_TICKS), end), end
         rows = cast(Any, allocate(Conditions, len(ticks)))
         rows["bler"], rows["delay_ms"] = self._settings.bler, self._settings.delay_ms
         rows["background_blocks"] = self._random.poisson(self._settings.background_blocks, len(ticks))

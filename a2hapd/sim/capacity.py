@@ -13,9 +13,9 @@ from typing import Any
 from a2hapd.errors import UserError
 from a2hapd.ran.radio import mean_free_blocks
 from a2hapd.ran.settings import Direction, Profile
+from a2hapd.sim.limits import MAX_USERS
 from a2hapd.sim.outcome import Outcome
 from a2hapd.sim.run import simulate
-from a2hapd.sim.limits import MAX_USERS
 from a2hapd.sim.scenario import Scenario
 from a2hapd.sim.workers import Workers
 from a2hapd.units import TARGET_RELIABILITY

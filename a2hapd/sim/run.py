@@ -20,7 +20,17 @@ from a2hapd.ran.channel import Packet
 from a2hapd.ran.profile import DIRECTIONS
 from a2hapd.ran.radio import Radio
 from a2hapd.sim.blame import CAUSES
-from a2hapd.sim.cell import MAX_FLIGHTS_PER_USER, MAX_PACKETS_PER_USER, Air, Cell, Tally, User, run_ticks
+from a2hapd.sim.cell import (
+    DOWNLINK,
+    MAX_FLIGHTS_PER_USER,
+    MAX_PACKETS_PER_USER,
+    UPLINK,
+    Air,
+    Cell,
+    Tally,
+    User,
+    run_ticks,
+)
 from a2hapd.sim.flights import Flight, Pool
 from a2hapd.sim.outcome import OPERATOR_COUNTS, TELEOPERATOR_COUNTS, Outcome
 from a2hapd.sim.scenario import Scenario
@@ -98,7 +108,7 @@ class _Simulation:
             tallies = cast(Any, allocate(Tally, self._stretch_ticks))
             for radio in self._radios:
                 radio.prepare(max(tick, 0), len(tallies))
-            count = run_ticks(self._cell, *self._airs, tick, tallies)
+            count = run_ticks(self._cell, self._airs[UPLINK], self._airs[DOWNLINK], tick, tallies)
             if count < len(tallies):
                 self._grow_pool()
             self._count(tick, tallies[:count])
@@ -141,9 +151,7 @@ class _Simulation:
 def _make_users(scenario: Scenario, seed: int, cycle_ticks: int) -> Array[User]:
     needed, installed = dtype_of(User).itemsize * scenario.users, _installed_bytes()
     if needed > installed / 2:
-        raise UserError(
-            f"{scenario.users} users need {needed / 1e9:.1f} GB, over half of this host's {installed / 1e9:.1f} GB"
-        )
+        raise UserError(f"{scenario.users} users need {needed / 1e9:.1f} GB, over half of this host's memory")
     users, ticks = allocate(User, scenario.users), scenario.ticks_per_user
     random = np.random.default_rng([seed, len(DIRECTIONS)])
     for index in range(scenario.users):

@@ -13,7 +13,7 @@ class Scenario:
     """With the same scenario, every run on every machine gives the same outcome."""
 
     traces: tuple[Trace, ...]
-    settings: EndpointSettings = field(default_factory=EndpointSettings)
+    settings: EndpointSettings
     profile: Profile = field(default_factory=Profile)
     users: int = 1
     ticks: int | None = None  # for each user; None: as long as the traces, which one user plays one by one

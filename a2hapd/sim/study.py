@@ -43,17 +43,16 @@ def run_study(
     - `by_users` (figures 6 and 7): a list of summaries.
     """
     tasks: list[tuple[str, Scenario]] = []
+    first = scenario.traces[0]
+    ticks = min(scenario.ticks or len(first), _SERIES_TICKS)
     for policy in policies:
         base = replace(scenario, settings=scenario.settings.model_copy(update={"policy": policy}))
-        first = scenario.traces[0]
         tasks += [("by_users", replace(base, users=users)) for users in user_counts]
         for bler in blers:
             profile = change_profile(base.profile, {"uplink": {"bler": bler}})
             tasks.append(("by_bler", replace(base, profile=profile)))
         tasks.append(("blocks", base))
-        tasks.append(
-            ("estimate", replace(base, traces=(first,), users=1, ticks=min(len(first), _SERIES_TICKS)))
-        )
+        tasks.append(("estimate", replace(base, traces=(first,), users=1, ticks=ticks)))
 
     study: dict[str, dict[str, Any]] = {sweep: {} for sweep, _ in tasks}
     for done, ((sweep, run), point) in enumerate(zip(tasks, workers(_run_point, tasks), strict=True), 1):

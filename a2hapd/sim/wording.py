@@ -30,21 +30,25 @@ def describe(summary: Mapping[str, Any], scenario: Scenario) -> str:
     if summary["too_short"] and summary["target"] == "open":
         verdict = "this run is too short to support it, even with no failure; raise --duration"
     dropped = summary["force_packets_dropped"]
+
+    def kilobytes_per_s(kind: str) -> float:
+        return float(summary[f"{kind}_bytes"] * TICKS_PER_S / ticks / 1000)
+
     lines = {
         "Run": f"{users} user{'s' * (users > 1)} on {source}, {ticks:,} ticks in all",
         "Codec": f"{summary['policy']}, with {summary['estimator']}{', ideal receiver' * scenario.ideal}",
         "Reliability": _reliability(summary, ""),
         "Paper's score": _reliability(summary, "paper_") if scenario.score == "paper" else "",
         "Target 99.999%": verdict,
-        "Output": f"{_percent(summary['output_reliability'])} reliable after the safety stage, ramp included",
+        "Output": f"{_percent(summary['output_reliability'])} reliable after the safety stage",
         "Worst error": f"{summary['worst_error_n']:.3f} N",
-        "Force packets": f"{summary['force_packets']:,}: {summary['force_packets_per_s']:.1f} a second per user, "
-        f"{summary['force_bytes'] * TICKS_PER_S / ticks / 1000:.1f} kB/s",
+        "Force packets": f"{summary['force_packets']:,}: "
+        f"{summary['force_packets_per_s']:.1f} a second per user, {kilobytes_per_s('force'):.1f} kB/s",
         "Dropped": _by_cause(dropped) if any(dropped.values()) else "",
-        "Commands": f"{summary['command_packets']:,} packets: "
-        f"{summary['command_bytes'] * TICKS_PER_S / ticks / 1000:.1f} kB/s per user",
+        "Commands": f"{summary['command_packets']:,} packets: {kilobytes_per_s('command'):.1f} kB/s per user",
         "Uplink blocks": f"{summary['resource_blocks_per_tick']:.2f} a tick",
-        "Playout delay": f"{summary['playout_delay_ms']:.1f} ms, at most {summary['longest_playout_delay_ms']}",
+        "Playout delay": f"{summary['playout_delay_ms']:.1f} ms, "
+        f"at most {summary['longest_playout_delay_ms']}",
     }
     return "\n".join(f"{label:<16}{text}" for label, text in lines.items() if text)
 
