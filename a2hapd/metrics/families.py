@@ -40,7 +40,7 @@ HELP = {
     "packets_late_total": "Updates (operator) or commands (teleoperator) that missed their tick",
     "packets_rejected_total": "Packets that were unauthentic, replayed, oversized or malformed",
     "packets_dropped_total": "Packets that the relay dropped, by cause",
-    "resource_blocks_used_total": "Resource blocks that this link took; for a daemon, by packet size",
+    "resource_blocks_used_total": "Resource blocks that this link took; for a daemon, one a packet",
     "resource_blocks_background_total": "Resource blocks that the cell's other users took",
     "resource_blocks_available_total": "Each tick's capacity in resource blocks, summed; absent if unlimited",
     "resyncs_total": "Times that the two estimators restarted from a known state",
@@ -132,7 +132,7 @@ def _teleoperator(stats: Any) -> Iterator[Sample]:
     yield "packets_suppressed_total", {}, stats.suppressed_ticks
     yield "packets_repeated_total", {}, stats.repeated_packets
     yield "packets_lost_total", {}, stats.lost_packets
-    yield "resource_blocks_used_total", {"direction": "force"}, stats.force_blocks
+    yield "resource_blocks_used_total", {"direction": "force"}, stats.force_packets  # a block each
     yield "digests_checked_total", {}, stats.digests_checked
     yield "loss_ratio", {}, stats.loss_rate
     yield "controller_decay", {}, stats.controller_decay

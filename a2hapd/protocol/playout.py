@@ -11,9 +11,11 @@ from a2hapd.protocol.settings import MAX_DELAY_TICKS
 from a2hapd.units import TICK_NS
 from a2hapd.vectors import clamp
 
-EARLY_NS = 700_000  # a command that is there may be played this long before it is due
 MAX_BUFFER_TICKS = 40  # commands further behind the newest are skipped, not played as a backlog
 
+_EARLY_NS = 700_000
+_LAN_EARLY_NS = 2 * TICK_NS
+_LAN_WOBBLE_NS = 200_000
 _MARGIN_NS = 350_000
 _PUSH_NS = 250_000  # how far one late command moves the schedule
 _SLEW_NS = 50_000  # how far one tick may move it
@@ -41,6 +43,8 @@ class CommandClock(Struct):
     least_slack_ns: int
     total_slack_ns: int
     jitter_ns: int
+    last_slack_ns: int
+    wobble_ns: int  # the usual change of slack from one packet to the next
     stale_since_ns: int
     stale_by_ns: int  # 0 while commands are on time
 
@@ -62,6 +66,8 @@ def observe_command(clock: CommandClock, tick: int, now_ns: int) -> None:
         clock.pushed_ns = now_ns
         clock.origin_ns += min(-slack_ns, _PUSH_NS)
         clock.surplus_ns = min(clock.surplus_ns, 0)
+    clock.wobble_ns += (min(abs(slack_ns - clock.last_slack_ns), TICK_NS) - clock.wobble_ns) // 64
+    clock.last_slack_ns = slack_ns
     _observe_slack(clock, max(slack_ns, 0) - clock.surplus_ns)
 
 
@@ -88,6 +94,12 @@ def _observe_slack(clock: CommandClock, slack_ns: int) -> None:
         excess_ns = clock.least_slack_ns - int(_JITTER_MARGIN * clock.jitter_ns) - _MARGIN_NS // 2
         clock.surplus_ns += excess_ns // 2
         clock.packets = 0
+
+
+@kernel
+def early_ns(clock: CommandClock) -> int:
+    """How long before it is due a command may be played. On a LAN, where they come evenly: on arrival."""
+    return _LAN_EARLY_NS if clock.wobble_ns < _LAN_WOBBLE_NS else _EARLY_NS
 
 
 @kernel

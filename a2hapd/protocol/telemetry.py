@@ -23,7 +23,6 @@ class Stats(Struct):
     late_ticks: int  # started more than one tick late
     force_packets: int  # the teleoperator counts those sent, the operator those received
     force_bytes: int
-    force_blocks: int  # resource blocks that those packets take by size
     command_packets: int  # the operator counts those sent, the teleoperator those received
     command_bytes: int
     updates: int  # distinct updates sent, or received

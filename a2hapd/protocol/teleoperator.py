@@ -37,7 +37,7 @@ from a2hapd.protocol.mirror import (
     is_unsure,
     take_report,
 )
-from a2hapd.protocol.playout import EARLY_NS, MAX_BUFFER_TICKS, CommandClock, observe_command, slew
+from a2hapd.protocol.playout import MAX_BUFFER_TICKS, CommandClock, early_ns, observe_command, slew
 from a2hapd.protocol.settings import MAX_DELAY_TICKS, EndpointSettings
 from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row, Stats
 from a2hapd.protocol.wire import (
@@ -172,18 +172,22 @@ def _take_commands(teleoperator: Teleoperator, now_ns: int) -> None:
 
 
 @kernel
+def _play_time_ns(teleoperator: Teleoperator) -> int:
+    clock, tick = teleoperator.clock, teleoperator.next_tick
+    return clock.origin_ns + tick * TICK_NS - early_ns(clock) * has_command(teleoperator.inbox, tick)
+
+
+@kernel
 def _is_waiting(teleoperator: Teleoperator) -> bool:
     """Whether no tick is due soon: there is no link, or its delay has just grown."""
-    due_ns = teleoperator.clock.origin_ns + teleoperator.next_tick * TICK_NS
-    return not teleoperator.clock.started or due_ns > teleoperator.stepped_ns + 3 * TICK_NS
+    return (
+        not teleoperator.clock.started or _play_time_ns(teleoperator) > teleoperator.stepped_ns + 3 * TICK_NS
+    )
 
 
 @kernel
 def wake_time_ns(teleoperator: Teleoperator) -> int:
-    if _is_waiting(teleoperator):
-        return teleoperator.stepped_ns + TICK_NS
-    early_ns = EARLY_NS if has_command(teleoperator.inbox, teleoperator.next_tick) else 0
-    return teleoperator.clock.origin_ns + teleoperator.next_tick * TICK_NS - early_ns
+    return teleoperator.stepped_ns + TICK_NS if _is_waiting(teleoperator) else _play_time_ns(teleoperator)
 
 
 @kernel
