@@ -33,6 +33,7 @@ class History(Struct):
     steps_n: Annotated[Floats, RECENT, 3]  # changes of force from tick to tick
     echoes_n2: Annotated[Floats, ECHOES]  # their autocovariance
     energy_n2: Vector  # their recent mean square
+    long_energy_n2: Vector
     held_ticks: int  # since the force last changed: some sensors are slower than the tick
     period_ticks: float
 
@@ -59,6 +60,7 @@ def _track_changes(history: History, force_steps: NDArray[np.int32]) -> None:
         step_n[i] = force_n - history.force_n[i] if history.ticks else 0.0
         history.force_n[i] = force_n
         history.energy_n2[i] = _towards(history.energy_n2[i], step_n[i] * step_n[i], 1 / 32)
+        history.long_energy_n2[i] = _towards(history.long_energy_n2[i], history.energy_n2[i], 1 / 256)
         history.smooth_n[i] = _towards(history.smooth_n[i], force_n, 1 / 16 if history.ticks else 1.0)
     for echo in range(ECHOES):
         product = dot(step_n, history.steps_n[(history.ticks - ECHO_LAGS[echo]) % RECENT])
@@ -133,7 +135,9 @@ def read_bins(history: History, bins: Floats) -> None:
 def share_changes(history: History, shares: Floats) -> None:
     """How recent changes of force divide among the axes, as a unit vector."""
     for i in range(3):
-        shares[i] = np.sqrt(history.energy_n2[i])
+        shares[i] = (
+            history.energy_n2[i] + history.long_energy_n2[i]
+        ) ** 0.4  # errors are rounder than changes
     size = norm(shares)
     for i in range(3):
         shares[i] /= size

@@ -35,8 +35,6 @@ class ModelFile(NamedTuple):
 def load_model(path: Path | None, estimator: str, engine: str, weber: float) -> tuple[Array[Model], str]:
     """The model and a fingerprint of its weights. No path means the shipped default."""
     if estimator != "varxhap":
-        if path is not None:
-            raise UserError(f"a model file is for the varxhap estimator, not for {estimator}")
         return build_model(None, estimator, weber), "none"
     file = read_model(path or DEFAULT_MODEL)
     models = build_model(file.weights, estimator, weber)

@@ -27,9 +27,15 @@ UNITS = 16
 KEY = 8
 ATTENDED_LAGS = (0, 1, 3, 7)
 RING = 8
-STEPS, EMBEDDING = 256, 12
+EMBEDDING = 12
 FUSED = 32
 SHAPES = 11  # the mean head weighs this many force vectors; the last output is the log-variance
+
+# The network runs every tick, but deep into a silence its state moves on only at these ages, in ticks
+# since the update. So 128 steps of training cover two seconds.
+STEP_AGES = np.cumsum(np.repeat([1, 4, 16, 64], [56, 24, 24, 24]))
+STEPS, OLDEST_TICKS = len(STEP_AGES), int(STEP_AGES[-1])
+STEP_AT_AGE = np.searchsorted(STEP_AGES, np.arange(OLDEST_TICKS + 1)).astype(np.uint8)
 
 EMBEDDING_AT = INPUTS
 HIDDEN_AT = EMBEDDING_AT + EMBEDDING
@@ -68,6 +74,7 @@ class Activations(Struct):
     attention: Annotated[Floats, len(ATTENDED_LAGS)]
     fused: Annotated[Floats, FUSED]
     outputs: Annotated[Floats, SHAPES + 1]
+    spare_state: Annotated[Singles, STATE]
 
 
 @kernel

@@ -9,12 +9,22 @@ from numpy.typing import NDArray
 from a2hapd.codec.course import IDLE_SHARE, Course, Outlook, survey, unpack_course
 from a2hapd.codec.layers import mix
 from a2hapd.codec.material import MOTION, follow_command
-from a2hapd.codec.network import SHAPES, STATE, STEPS, Activations, Singles, exp, step_compiled
+from a2hapd.codec.network import (
+    OLDEST_TICKS,
+    SHAPES,
+    STATE,
+    STEP_AGES,
+    STEP_AT_AGE,
+    Activations,
+    Singles,
+    exp,
+    step_compiled,
+)
 from a2hapd.codec.scripted import step_scripted
 from a2hapd.codec.weights import Weights
 from a2hapd.compiled import Floats, Struct, Vector, kernel
 from a2hapd.units import FORCE_STEPS_PER_N, MAX_FORCE_N
-from a2hapd.vectors import bound_n, clamp, norm
+from a2hapd.vectors import bound_n, clamp, copy, norm
 
 HOLD, LINEAR, VARXHAP = range(3)
 COMPILED, TORCHSCRIPT = range(2)
@@ -78,16 +88,26 @@ def advance(predictor: Predictor, model: Model, command: NDArray[np.int32]) -> f
 
 
 @kernel
+def _step_network(predictor: Predictor, model: Model) -> None:
+    scratch, state = model.activations, predictor.state
+    step = np.int64(STEP_AT_AGE[min(predictor.age_ticks, OLDEST_TICKS)])
+    if predictor.age_ticks != STEP_AGES[step] or predictor.age_ticks == OLDEST_TICKS:
+        state = scratch.spare_state
+        copy(predictor.state, state)
+    if model.engine == COMPILED:
+        step_compiled(model.weights.network, scratch, state, int(step))
+    else:
+        step_scripted(model.script_handle, scratch, state, int(step))
+
+
+@kernel
 def predict(predictor: Predictor, model: Model, command: NDArray[np.int32]) -> None:
     """Once a tick. `command` starts with position and velocity, in wire steps."""
     estimate_n, sigma_n = predictor.estimate_n, predictor.sigma_n
     if model.estimator == VARXHAP:
         unit_n = advance(predictor, model, command)
-        network, scratch, step = model.weights.network, model.activations, min(predictor.age_ticks, STEPS) - 1
-        if model.engine == COMPILED:
-            step_compiled(network, scratch, predictor.state, step)
-        else:
-            step_scripted(model.script_handle, scratch, predictor.state, step)
+        _step_network(predictor, model)
+        network, scratch = model.weights.network, model.activations
         mix(scratch.outputs, model.outlook.shapes_n, estimate_n)
         for axis in range(3):
             sigma_n[axis] = abs(predictor.course.shares[axis]) + IDLE_SHARE

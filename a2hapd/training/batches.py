@@ -9,7 +9,7 @@ from torch import Tensor
 
 from a2hapd.codec.network import ATTENDED_LAGS
 from a2hapd.compiled import Ints
-from a2hapd.training.stretches import CHANGE_AT, RAMPS_AT, SHAPES_AT, Stretches
+from a2hapd.training.stretches import CHANGE_AT, RAMPS_AT, SHAPES_AT, Forecasts, Stretches
 
 
 class Batch(NamedTuple):
@@ -32,19 +32,29 @@ class Batch(NamedTuple):
     ramps: Tensor
     change: Tensor  # of the true force since the update
 
+    lead_clues: Tensor  # for each forecast
+    lead_vectors: Tensor
+    lead_change: Tensor
+
 
 def shuffled_batches(
-    random: np.random.Generator, parts: list[Stretches], size: int, passes: int, device: str
+    random: np.random.Generator, parts: list[tuple[Stretches, Forecasts]], size: int, passes: int, device: str
 ) -> Iterator[Batch]:
-    pool = Stretches._make(map(np.concatenate, zip(*parts, strict=True)))
+    """`size` is about how many stretches a batch has."""
+    pool = Stretches._make(map(np.concatenate, zip(*(part[0] for part in parts), strict=True)))
+    forecasts = [np.concatenate(values) for values in zip(*(part[1] for part in parts), strict=True)]
+    count = max(len(pool.lengths) // size, 1)
     for _ in range(passes):
-        for chosen in np.array_split(
-            random.permutation(len(pool.lengths)), max(len(pool.lengths) // size, 1)
-        ):
-            yield _batch(pool, chosen, device)
+        splits = (
+            np.array_split(random.permutation(len(each)), count) for each in (pool.lengths, forecasts[0])
+        )
+        for stretches, chosen in zip(*splits, strict=True):
+            counts, arrays = _lay_out(pool, stretches)
+            arrays += [values[chosen] for values in forecasts]
+            yield Batch(counts, *(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
 
 
-def _batch(pool: Stretches, chosen: Ints, device: str) -> Batch:
+def _lay_out(pool: Stretches, chosen: Ints) -> tuple[list[int], list[Any]]:
     chosen = chosen[np.argsort(-pool.lengths[chosen])]
     lengths = pool.lengths[chosen]
     step, stretch = np.nonzero(np.arange(lengths[0])[:, None] < lengths)
@@ -57,4 +67,4 @@ def _batch(pool: Stretches, chosen: Ints, device: str) -> Batch:
     features, shapes, ramps, change = np.split(rows, [SHAPES_AT, RAMPS_AT, CHANGE_AT], axis=1)
     arrays: list[Any] = [values[chosen] for values in pool[1:-1]]
     arrays += [stretch, step, attended, features, shapes.reshape(len(rows), -1, 3), ramps, change]
-    return Batch(counts.tolist(), *(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
+    return counts.tolist(), arrays

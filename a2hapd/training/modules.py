@@ -11,11 +11,11 @@ from torch.nn import functional
 from a2hapd.codec import encoder as sender
 from a2hapd.codec import network as sizes
 from a2hapd.codec.course import TRENDS, TRENDS_AT
-from a2hapd.codec.weights import Weights
+from a2hapd.codec.weights import Forecaster, Weights
 from a2hapd.compiled import dtype_of
 from a2hapd.training.batches import Batch
 
-EMBEDDING_PERIODS_TICKS = (5, 12, 32, 90, 270, 1024)
+EMBEDDING_PERIODS_TICKS = (5, 12, 32, 100, 500, 5000)
 
 
 def layers_of(struct: type) -> nn.ModuleDict:
@@ -26,8 +26,8 @@ def layers_of(struct: type) -> nn.ModuleDict:
 
 
 def step_embedding() -> Tensor:
-    """Row m - 1 holds sines, then cosines, of m ticks since the update."""
-    angles = 2 * math.pi * torch.arange(1, sizes.STEPS + 1)[:, None] / torch.tensor(EMBEDDING_PERIODS_TICKS)
+    """A row for each step: sines, then cosines, of its ticks since the update."""
+    angles = 2 * math.pi * torch.tensor(sizes.STEP_AGES)[:, None] / torch.tensor(EMBEDDING_PERIODS_TICKS)
     return torch.cat([angles.sin(), angles.cos()], 1)
 
 
@@ -52,12 +52,15 @@ class VarxHap(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.network, self.encoder = layers_of(sizes.Network), layers_of(sender.Encoder)
+        self.forecaster = layers_of(Forecaster)
         self.embedding: Tensor
         self.register_buffer("embedding", TABLES["embedding"], persistent=False)
         with torch.no_grad():  # begin near "trust half of the material, and add no trend"
             parameters = dict(self.named_parameters())
             parameters["encoder.last.weight"][sizes.CODE :] *= 0.02
             parameters["encoder.last.bias"].zero_()
+            parameters["forecaster.last.weight"].zero_()
+            parameters["forecaster.last.bias"].zero_()
             parameters["network.heads.weight"].mul_(0.1)
             parameters["network.heads.bias"][:] = torch.tensor([0.5] * 5 + [0] * 3 + [1] * TRENDS + [-2])
 
@@ -75,6 +78,10 @@ class VarxHap(nn.Module):
         )
         change = (outputs[:, :TRENDS_AT, None] * batch.shapes).sum(1) + by_trend.sum(1)
         return change, outputs[:, -1:] + 2 * batch.shares.log()[batch.stretch]
+
+    def look_ahead(self, batch: Batch) -> Tensor:
+        """The change of force over each forecast's horizon."""
+        return (perceptron(self.forecaster, batch.lead_clues)[:, :, None] * batch.lead_vectors).sum(1)
 
     def stream(self, inputs: Tensor, batch: Batch) -> Tensor:
         layers = self.network

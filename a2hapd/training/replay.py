@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from a2hapd.codec.fitter import Fitter, compose_update, observe
+from a2hapd.codec.lead import Lead, look_ahead
 from a2hapd.codec.predictor import Model, Predictor, Update, apply_update, predict
-from a2hapd.compiled import Array, Struct, Vector, allocate, kernel
+from a2hapd.compiled import Array, Floats, Struct, Vector, allocate, kernel
 from a2hapd.traces.trace import Trace
 from a2hapd.units import MAX_POSITION_M, MAX_VELOCITY_M_S, POSITION_STEPS_PER_M, VELOCITY_STEPS_PER_M_S
 from a2hapd.vectors import bound_n, copy, distance
@@ -66,7 +67,32 @@ def _play(links: Array[Link], models: Array[Model], ticks: Array[Tick]) -> None:
 
 def replay(models: Array[Model], trace: Trace) -> Any:
     """The trace's ticks, played with no loss, margin or heartbeat."""
-    ticks, links = ticks_of(trace), allocate(Link)
-    links[0].margin = 1.0
-    _play(links, models, ticks)
+    ticks = ticks_of(trace)
+    _play(_plain_link(), models, ticks)
     return ticks
+
+
+@kernel
+def _play_ahead(
+    links: Array[Link], leads: Array[Lead], models: Array[Model], ticks: Array[Tick], felt_n: Floats
+) -> None:
+    horizon_ticks = len(ticks) - len(felt_n)
+    for index in range(len(felt_n)):
+        play_tick(links[0], models[0], ticks[index])
+        look_ahead(
+            leads[0], models[0], links[0].predictor, ticks[index + horizon_ticks].command, horizon_ticks
+        )
+        copy(leads[0].force_n, felt_n[index])
+
+
+def replay_ahead(models: Array[Model], trace: Trace, horizon_ticks: int) -> Floats:
+    """What the operator makes of each row from `horizon_ticks` on, while the force runs that far behind."""
+    felt_n = np.empty((len(trace) - horizon_ticks, 3))
+    _play_ahead(_plain_link(), allocate(Lead), models, ticks_of(trace), felt_n)
+    return felt_n
+
+
+def _plain_link() -> Array[Link]:
+    links = allocate(Link)
+    links[0].margin = 1.0
+    return links

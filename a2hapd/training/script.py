@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from a2hapd.codec import network as sizes
 from a2hapd.codec.model import ABOUT_FILE, FORMAT_VERSION, WEIGHTS_FILE
+from a2hapd.files import replacing
 
 
 class Layer(nn.Module):
@@ -81,14 +82,5 @@ def write_model(path: Path, weights: Any, about: dict[str, Any]) -> None:
     archive = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated
         torch.jit.save(torch.jit.script(Step(weights["network"])), archive, extras)
-    write_whole(path, archive.getvalue())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """The file is either as it was or complete, whenever the process stops."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(archive.getvalue())
