@@ -41,7 +41,10 @@ def load_model(path: Path | None, estimator: str, engine: str, weber: float) -> 
     fingerprint = hashlib.sha256(file.weights.tobytes()).hexdigest()[:15]
     if engine == "torchscript":
         models[0].engine, models[0].script_handle = ENGINES.index(engine), int(fingerprint, 16)
-        start_engine(models[0].script_handle, file.archive)
+        try:
+            start_engine(models[0].script_handle, file.archive)
+        except (AttributeError, RuntimeError, ValueError) as error:
+            raise UserError(f"{path or DEFAULT_MODEL} is damaged: its TorchScript does not run") from error
     return models, fingerprint
 
 
