@@ -33,6 +33,7 @@ from a2hapd.safety.motion import MOTION_STATES
 
 RING_ROWS = 32768
 _CLOSE_TIMEOUT_S = 30
+_GROUP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT)
 _LINK_STATES = {LINK_DOWN: "down", LINK_UP: "up", LINK_POOR: "poor"}
 _SAFETY_STATES = {"operator": FORCE_STATES, "teleoperator": MOTION_STATES}
 
@@ -123,7 +124,7 @@ class RelayObserver(_SideProcess):
 
 def _spawn(orders: Orders, log_reader: int, inherited: list[int]) -> "subprocess.Popen[bytes]":
     # The child inherits the mask and keeps it: a signal to the whole group must not cut the record short.
-    unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, _GROUP_SIGNALS)
     try:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "a2hapd.metrics.side", pickle.dumps(tuple(orders)).hex()],
