@@ -1,5 +1,7 @@
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -59,3 +61,23 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "schedule_seed" in metafunc.fixturenames:
         metafunc.parametrize("schedule_seed", range(metafunc.config.getoption("schedules")))
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return probe.getsockname()[1]
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    def wait(condition, timeout_s=60):
+        deadline_s = time.monotonic() + timeout_s
+        while not condition():
+            assert time.monotonic() < deadline_s, "timed out"
+            time.sleep(0.05)
+
+    return wait

@@ -1,4 +1,4 @@
-"""Steps the estimator at 1 kHz with no link, to time this host. Paced, since a CPU that has slept is slower."""
+"""Steps the estimator at 1 kHz to time this host. Paced, since a CPU that has slept is slower."""
 
 import select
 from contextlib import closing

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from prometheus_client import Metric
-from prometheus_client.utils import floatToGoString
 
 from a2hapd import __version__
 from a2hapd.metrics.board import Board
@@ -40,7 +39,7 @@ HELP = {
     "packets_late_total": "Updates (operator) or commands (teleoperator) that missed their tick",
     "packets_rejected_total": "Packets that were unauthentic, replayed, oversized or malformed",
     "packets_dropped_total": "Packets that the relay dropped, by cause",
-    "resource_blocks_used_total": "Resource blocks that this link took; for a daemon, one a packet",
+    "resource_blocks_used_total": "Resource blocks that this link took; for a daemon, one a force packet",
     "resource_blocks_background_total": "Resource blocks that the cell's other users took",
     "resource_blocks_available_total": "Each tick's capacity in resource blocks, summed; absent if unlimited",
     "resyncs_total": "Times that the two estimators restarted from a known state",
@@ -132,7 +131,7 @@ def _teleoperator(stats: Any) -> Iterator[Sample]:
     yield "packets_suppressed_total", {}, stats.suppressed_ticks
     yield "packets_repeated_total", {}, stats.repeated_packets
     yield "packets_lost_total", {}, stats.lost_packets
-    yield "resource_blocks_used_total", {"direction": "force"}, stats.force_packets  # a block each
+    yield "resource_blocks_used_total", {"direction": "force"}, stats.force_packets
     yield "digests_checked_total", {}, stats.digests_checked
     yield "loss_ratio", {}, stats.loss_rate
     yield "controller_decay", {}, stats.controller_decay
@@ -169,8 +168,9 @@ def _relay(traffic: Any, direction: dict[str, str]) -> Iterator[Sample]:
 
 def _add_histogram(family: Metric, labels: dict[str, str], durations: Any) -> None:
     running = np.cumsum(durations["counts"])
-    bounds_s, counts = [*_BUCKETS_US / 1e6, np.inf], [*running[_BUCKET_BINS - 1], running[-1]]
+    bounds_s = [*(str(bound_us / 1e6) for bound_us in _BUCKETS_US), "+Inf"]
+    counts = [*running[_BUCKET_BINS - 1], running[-1]]
     for bound_s, count in zip(bounds_s, counts, strict=True):
-        family.add_sample(f"{family.name}_bucket", labels | {"le": floatToGoString(bound_s)}, float(count))
+        family.add_sample(f"{family.name}_bucket", labels | {"le": bound_s}, float(count))
     family.add_sample(f"{family.name}_count", labels, float(running[-1]))
     family.add_sample(f"{family.name}_sum", labels, durations["total_ns"] / 1e9)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rich.console import Group
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from a2hapd.metrics.scrape import Scrape
@@ -42,9 +42,10 @@ class Window(NamedTuple):
 
 def render(windows: dict[str, Window]) -> Group:
     columns = {
-        role: _relay(window) if role == "relay" else _daemon(window) for role, window in sorted(windows.items())
+        role: _relay(window) if role == "relay" else _daemon(window)
+        for role, window in sorted(windows.items())
     }
-    table = Table("", *map(_plain, columns), box=None, pad_edge=False, padding=(0, 2))
+    table = Table("", *(Column(_plain(role)) for role in columns), box=None, pad_edge=False, padding=(0, 2))
     daemons_first = sorted(columns, key=lambda role: role == "relay")
     for row in dict.fromkeys(row for role in daemons_first for row in columns[role]):
         if any(cells := [column.get(row, "") for column in columns.values()]):

@@ -123,7 +123,8 @@ def failures() -> list[Any]:
             "Of the force shown, and of the force after the safety stage.",
             "percentunit",
             {
-                name: f"1 - rate(a2hapd_{failed}_total{{{ROBOT}}}[rate]) / rate(a2hapd_scored_ticks_total[rate])"
+                name: f"1 - rate(a2hapd_{failed}_total{{{ROBOT}}}[rate])"
+                " / rate(a2hapd_scored_ticks_total[rate])"
                 for name, failed in (("shown", "failed_ticks"), ("output", "failed_output_ticks"))
             }
             | {"target": f"a2hapd_reliability_target_ratio{{{ROBOT}}}"},
@@ -132,9 +133,7 @@ def failures() -> list[Any]:
         .max(1)
         .decimals(3),
         panel(statetimeline, "Safety stage", "What each side's safety stage was doing.", 8, 8)
-        .with_target(
-            query("a2hapd_safety_state and max_over_time(a2hapd_safety_state[rate]) > 0", "{{role}} {{state}}")
-        )
+        .with_target(query("a2hapd_safety_state", "{{role}} {{state}}"))
         .mappings(words(("no", "transparent"), ("yes", "blue")))
         .show_value(common.VisibilityMode.NEVER),
     ]
@@ -142,7 +141,8 @@ def failures() -> list[Any]:
 
 def network() -> list[Any]:
     def per_tick(blocks: str, role: str) -> str:
-        return f'sum(rate(a2hapd_resource_blocks_{blocks}_total{{role="{role}",direction="force"}}[rate])) / 1000'
+        uplink = f'role="{role}",direction="force"'
+        return f"sum(rate(a2hapd_resource_blocks_{blocks}_total{{{uplink}}}[rate])) / 1000"
 
     return [
         graph(
