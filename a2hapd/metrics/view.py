@@ -41,13 +41,10 @@ class Window(NamedTuple):
 
 
 def render(windows: dict[str, Window]) -> Group:
-    columns = {
-        role: _relay(window) if role == "relay" else _daemon(window)
-        for role, window in sorted(windows.items())
-    }
+    roles = sorted(windows, key=lambda role: (role == "relay", role))
+    columns = {role: (_relay if role == "relay" else _daemon)(windows[role]) for role in roles}
     table = Table("", *(Column(_plain(role)) for role in columns), box=None, pad_edge=False, padding=(0, 2))
-    daemons_first = sorted(columns, key=lambda role: role == "relay")
-    for row in dict.fromkeys(row for role in daemons_first for row in columns[role]):
+    for row in dict.fromkeys(row for role in roles for row in columns[role]):
         if any(cells := [column.get(row, "") for column in columns.values()]):
             table.add_row(Text(row, "dim"), *map(_plain, cells))
     return Group(_verdict(windows), "", table)
@@ -69,7 +66,7 @@ def _verdict(windows: dict[str, Window]) -> Text:
         problems.append(f"{failed:,.0f} recent ticks failed{why}")
     for role, window in daemons.items():
         if window.gain("late_ticks_total") > _MAX_LATE_SHARE * window.gain("ticks_total"):
-            problems.append(f"the {role}'s ticks start late (run 'a2hapd doctor' on its host)")
+            problems.append(f"the {role}'s ticks start late (see 'a2hapd doctor')")
         if window.new.value("record_rows_lost_total"):
             problems.append(f"the {role}'s record is missing rows")
     if problems:
