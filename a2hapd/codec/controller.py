@@ -1,43 +1,48 @@
 """The paper's PI controller (Eq. 5–8), made fit to run for weeks.
 
-Reliability is taken over a fading window, since a cumulative one never forgets. The error is in
-units of the permitted failure rate, and clamped. The integral is clamped too, and the update's
-magnitude is kept from going negative, which would reverse the direction that Eq. 5 chose.
+Reliability is taken over the last second, since a cumulative one never forgets. The error is in
+units of the permitted failure rate, and clamped. The integral is clamped too, and dropped once the
+target is met: gone negative, it would reverse the direction that Eq. 5 chose. At the target a user
+fails once in 100 s, so one failure moves λ by only 2%, which 100 s without any take back.
 """
 
+from typing import Annotated
+
 from a2hapd.codec.settings import A2hapSettings
-from a2hapd.compiled import Struct, kernel
+from a2hapd.compiled import Ints, Struct, kernel
 from a2hapd.units import TARGET_RELIABILITY
 from a2hapd.vectors import clamp
 
 PERIOD_TICKS = 100
-WINDOW_TICKS = 10_000
-PROPORTIONAL_GAIN = 0.002
-INTEGRAL_GAIN = 0.0001
-MAX_ERROR = 10.0
-MAX_INTEGRAL = 100.0
-RANGE = 4.0  # λ stays within this factor of where it started
+WINDOW_PERIODS = 10
+PROPORTIONAL_GAIN = 2e-5  # like the next, in units of λ's starting value
+INTEGRAL_GAIN = 1e-6
+MAX_ERROR = 500.0
+MAX_INTEGRAL = 10_000.0
+RANGE = 4.0  # λ stays within this factor of where it started, and σ_b falls by no more
+RETURN_PER_PERIOD = 0.1
 
 
 class Controller(Struct):
     decay_per_tick: float  # λ
     sigma_base_n: float  # σ_b
     initial_decay_per_tick: float
-    eta_n: float  # η
-    estimation_failures: float  # E_est, in the window; block errors too call for sending more
-    congestion_failures: float  # E_cong
+    initial_sigma_base_n: float
+    eta: float  # η
+    estimation_failures: Annotated[Ints, WINDOW_PERIODS]  # E_est: those that sending more would have spared
+    congestion_failures: Annotated[Ints, WINDOW_PERIODS]  # E_cong
     integral: float
     ticks: int
 
 
 def configure_controller(controller: Controller, settings: A2hapSettings) -> None:
     controller.decay_per_tick = controller.initial_decay_per_tick = settings.decay_per_tick
-    controller.sigma_base_n = settings.sigma_base_n
-    controller.eta_n = settings.sigma_base_n / (RANGE * settings.decay_per_tick)  # keeps σ_b positive
+    controller.sigma_base_n = controller.initial_sigma_base_n = settings.sigma_base_n
+    controller.eta = settings.sigma_reach_n / settings.decay_per_tick
 
 
 @kernel
-def direction(error: float, estimation_failures: float, congestion_failures: float) -> int:
+def direction(error: float, estimation_failures: int, congestion_failures: int) -> int:
     """Eq. 5."""
     if error < 0 or estimation_failures < congestion_failures:
         return -1
@@ -45,27 +50,29 @@ def direction(error: float, estimation_failures: float, congestion_failures: flo
 
 
 @kernel
-def adjust(controller: Controller, error: float) -> None:
-    """Eq. 6–8, for one period's error."""
-    controller.integral = clamp(controller.integral + error, 0.0, MAX_INTEGRAL)
-    magnitude = PROPORTIONAL_GAIN * abs(error) + INTEGRAL_GAIN * controller.integral
-    sign = direction(error, controller.estimation_failures, controller.congestion_failures)
-    initial = controller.initial_decay_per_tick
-    # Meeting the target is no reason to relax past the tuned start; only congestion is.
-    lowest = min(initial, controller.decay_per_tick) if error < 0 else initial / RANGE
-    decay_per_tick = clamp(controller.decay_per_tick + initial * magnitude * sign, lowest, initial * RANGE)
-    controller.sigma_base_n -= controller.eta_n * (decay_per_tick - controller.decay_per_tick)
-    controller.decay_per_tick = decay_per_tick
+def adjust(controller: Controller, error: float, sign: int) -> None:
+    """Eq. 6–8, for one period."""
+    initial, decay = controller.initial_decay_per_tick, controller.decay_per_tick
+    controller.integral = min(controller.integral + error, MAX_INTEGRAL) if error > 0 else 0.0
+    step = initial * (PROPORTIONAL_GAIN * abs(error) + INTEGRAL_GAIN * controller.integral) * sign
+    if error < 0:  # Meeting the target is no reason to stay more relaxed than the tuned start.
+        step = max(step, min(initial - decay, RETURN_PER_PERIOD * initial))
+    controller.decay_per_tick = clamp(decay + step, initial / RANGE, initial * RANGE)
+    sigma_base_n = controller.initial_sigma_base_n - controller.eta * (controller.decay_per_tick - initial)
+    controller.sigma_base_n = max(sigma_base_n, controller.initial_sigma_base_n / RANGE)
 
 
 @kernel
 def observe_outcome(controller: Controller, failed: bool, congested: bool) -> None:
     """Count one played tick."""
-    controller.congestion_failures += failed and congested
-    controller.estimation_failures += failed and not congested
+    period = controller.ticks // PERIOD_TICKS % WINDOW_PERIODS
+    controller.congestion_failures[period] += failed and congested
+    controller.estimation_failures[period] += failed and not congested
     controller.ticks += 1
     if controller.ticks % PERIOD_TICKS == 0:
-        failure_rate = (controller.estimation_failures + controller.congestion_failures) / WINDOW_TICKS
-        adjust(controller, min(failure_rate / (1 - TARGET_RELIABILITY) - 1, MAX_ERROR))
-        controller.estimation_failures *= 1 - PERIOD_TICKS / WINDOW_TICKS
-        controller.congestion_failures *= 1 - PERIOD_TICKS / WINDOW_TICKS
+        estimation, congestion = controller.estimation_failures.sum(), controller.congestion_failures.sum()
+        failure_rate = (estimation + congestion) / (WINDOW_PERIODS * PERIOD_TICKS)
+        error = min(failure_rate / (1 - TARGET_RELIABILITY) - 1, MAX_ERROR)
+        adjust(controller, error, direction(error, estimation, congestion))
+        oldest = (period + 1) % WINDOW_PERIODS
+        controller.estimation_failures[oldest] = controller.congestion_failures[oldest] = 0

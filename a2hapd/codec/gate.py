@@ -11,18 +11,21 @@ from a2hapd.compiled import Floats, Struct, kernel
 from a2hapd.vectors import bound_n, distance
 
 _SIGMA_PER_TICK = 0.25  # the share of σ̂ by which the error may move in one tick
+_EARLIEST = 0.5  # of the way to the bound: noise that is wider than that is not worth chasing
 _UNSURE_MARGIN = 0.2  # of the bound, kept free while the operator's state is only guessed
 
 
 class Gate(Struct):
     protection: Protection
     controller: Controller
+    guards_loss: bool  # by sending early; under other policies, sending more does not make up for a loss
     last_error_n: float
     urgent: bool  # the operator is wrong now unless this update arrives
 
 
 def configure_gate(gate: Gate, settings: CodecSettings, seed: int) -> None:
     configure_controller(gate.controller, settings.a2hap)
+    gate.guards_loss = settings.policy == "bounded"
     gate.protection.jitter_seed = seed * 7919 % 1_000_003
 
 
@@ -45,7 +48,8 @@ def _protected_copies(gate: Gate, error_n: float, room_n: float, sigma_n: float,
     caution = controller.decay_per_tick / controller.initial_decay_per_tick
     reach_n = caution * (max(error_n - gate.last_error_n, 0.0) + _SIGMA_PER_TICK * sigma_n)
     blind_ticks = max(protection.feedback_ticks - 1, 0)
-    if not (due or (blind_ticks == 0 and not protection.congested and room_n < reach_n)):
+    near = room_n < reach_n and error_n > _EARLIEST * (error_n + room_n)
+    if not (due or (near and blind_ticks == 0 and not protection.congested)):
         return 0
     if room_n < 0:
         return copies_for(protection, 1.0 + blind_ticks)

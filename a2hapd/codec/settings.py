@@ -13,6 +13,9 @@ class A2hapSettings(Section):
 
     sigma_base_n: float = Field(0.02, gt=0, le=10, description="σ_b: the threshold right after an update")
     decay_per_tick: float = Field(0.02, gt=0, le=1, description="λ: how fast the threshold decays")
+    sigma_reach_n: float = Field(
+        default=0.1, ge=0, le=10, description="η × λ: what σ_b gains as λ falls to 0"
+    )
 
 
 class CodecSettings(Section):

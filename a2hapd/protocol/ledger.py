@@ -88,7 +88,7 @@ def take_receipt(
     stats.lost_packets += row.packets - arrived
     if tick > ledger.heard_tick:  # a receipt that had to be asked for again is old news of the link
         ledger.heard_tick = tick
-        observe_outcome(gate.controller, failed, congested)
+        observe_outcome(gate.controller, failed, congested or (status == COVERED and not gate.guards_loss))
         if row.packets:
             observe_delivery(gate.protection, row.packets, arrived)
 

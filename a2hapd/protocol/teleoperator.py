@@ -261,7 +261,7 @@ def _encode_force(teleoperator: Teleoperator, model: Model, rows: Array[Row], ma
         observe(teleoperator.fitter, model, state.predictor, entry.command, true_n)
         forced = mirror.lost and tick >= teleoperator.keyframe_tick
         copies = decide(gate, rules, state, true_n, forced, is_unsure(mirror))
-        held_back = copies > 0 and tick < teleoperator.retry_tick
+        held_back = copies > 0 and tick < teleoperator.retry_tick and gate.protection.lost_in_a_row > 0
     wrong = distance(true_n, state.predictor.shown_n) > bound_n(state.predictor.shown_n, rules.weber)
     status = HELD_BACK if held_back else SUPPRESSED if wrong and copies == 0 and may_send else COVERED
     row = open_row(teleoperator.ledger, teleoperator.stats, rows, tick, status)

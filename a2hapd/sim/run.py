@@ -37,7 +37,7 @@ from a2hapd.sim.scenario import Scenario
 from a2hapd.traces.playlist import endless
 from a2hapd.units import TICK_NS
 
-JOIN_TICKS = 100  # users join over this long, or their first updates would all collide
+JOIN_TICKS = 500  # users join over this long, or the burst of their first updates would decide the result
 _STRETCH_USER_TICKS = 20_000
 _MAX_STRETCH_TICKS = 1000
 _BATCHES, _LEAST_BATCH_TICKS = 100, 250
