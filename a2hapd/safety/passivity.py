@@ -99,7 +99,8 @@ def _observe(passivity: Passivity, output_n: Floats, sliding: float) -> None:
     friction_j = -sliding * dot(output_n, passivity.drift_m)
     tank_j -= max(min(friction_j, tank_j - squared_n2 / twice_k), 0.0)
     spare_j = tank_j - passivity.recent_n**2 / twice_k - passivity.credit_j
-    repaid_j = clamp(spare_j, 0.0, passivity.loan_j) / _REPAY_TICKS
+    # While sliding the damper stays on, or friction would pay for a bounce across the surface.
+    repaid_j = (1 - sliding) * clamp(spare_j, 0.0, passivity.loan_j) / _REPAY_TICKS
     passivity.tank_j = clamp(tank_j - repaid_j, 0.0, passivity.credit_j + squared_n2 / (2 * _SOFTEST_N_PER_M))
     loan_j = min(passivity.loan_j - repaid_j + max(-tank_j, 0.0), _FULL_LOAN_J)
     passivity.loan_j = loan_j if loan_j > 1e-12 else 0.0

@@ -121,3 +121,31 @@ def test_limits_hold_for_any_input(passivity):
         assert (size(output_n) <= size(output_n)[last_fresh] + ROUNDING).all(), seed
         if passivity is None:
             assert (np.diff(size(output_n), prepend=0)[overdue] <= ROUNDING).all(), seed
+
+
+def along(positions_m):
+    return np.hstack([positions_m, np.zeros((len(positions_m), COMMAND_SIZE - 3))])
+
+
+def test_passivity_leaves_a_soft_spring_alone_through_a_trembling_hold():
+    depth_m = np.interp(np.arange(4000), [200, 700, 3200, 3700], [0, 0.02, 0.02, 0])
+    positions_m = np.outer(depth_m, [1, 0, 0]) + np.outer(np.sin(np.arange(4000) / 16), [0, 1e-4, 0])
+    wanted_n = np.outer(depth_m, [-300, 0, 0])
+    output_n, _, _ = play(
+        stage_with(passivity=PassivitySettings()), 4000, wanted_n, commands=along(positions_m)
+    )
+    felt = size(wanted_n) > 0.5
+    np.testing.assert_allclose(output_n[felt], wanted_n[felt], atol=0.01)
+
+
+def test_absorbed_energy_is_not_banked():
+    stages, path_m = stage_with(passivity=PassivitySettings()), np.outer(np.arange(2200), [1e-4, 0, 0])
+    assert play(stages, 2200, [-5, 0, 0], commands=along(path_m))[0][-1, 0] == pytest.approx(-5)  # over 1 J
+    play(stages, 10, 0, commands=along(path_m[-1:]))
+    pushing_n, _, _ = play(stages, 1000, [5, 0, 0], commands=along(path_m[-1] + path_m[:1000]))
+    assert 1e-4 * pushing_n[:, 0].sum() < 0.005  # of the 0.5 J that was wanted
+
+
+def test_a_steady_force_is_shown_in_the_end():
+    output_n, _, _ = play(stage_with(passivity=PassivitySettings()), 2000, [0, 20, 0])
+    assert output_n[-1] == pytest.approx([0, 20, 0], abs=0.01)
