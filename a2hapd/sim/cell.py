@@ -18,7 +18,17 @@ from a2hapd.protocol.teleoperator import Teleoperator, begin_step, finish_step, 
 from a2hapd.protocol.wire import datagram_bytes
 from a2hapd.ran.channel import BLOCK_ERROR, DUPLICATED, Channel, Packet, UserPath, carry, probe_delay_ms
 from a2hapd.sim.blame import CAUSES, Blame, cause_at, fails_by_paper, note_command_played, note_fate
-from a2hapd.sim.flights import Arrivals, Flight, Pool, land, launch, next_arrival_ns, release, schedule
+from a2hapd.sim.flights import (
+    NEVER_NS,
+    Arrivals,
+    Flight,
+    Pool,
+    land,
+    launch,
+    next_arrival_ns,
+    release,
+    schedule,
+)
 from a2hapd.units import ORIENTATION, TICK_NS, VELOCITY
 from a2hapd.vectors import copy, fill
 
@@ -74,15 +84,20 @@ class Cell(NamedTuple):
 def run_ticks(cell: Cell, uplink: Air, downlink: Air, first_tick: int, tallies: Array[Tally]) -> int:
     """Run a tick for each tally. Return how many were run: fewer if the pool of flights has to grow."""
     for i in range(len(tallies)):
-        if cell.pools[0].touched + MAX_FLIGHTS_PER_USER * len(cell.users) >= len(cell.flights):
+        if is_pool_full(cell):
             return i
         tick, tally = first_tick + i, tallies[i]
-        _transmit(cell, downlink, tick, _run_operators(cell, downlink, tick, tally))
+        transmit(cell, downlink, tick, run_operators(cell, downlink, tick, tally))
         tally.force_packets = _run_teleoperators(cell, uplink, tick)
         blocks_before = uplink.channels[0].totals.blocks_used
-        _transmit(cell, uplink, tick, tally.force_packets)
+        transmit(cell, uplink, tick, tally.force_packets)
         tally.blocks = uplink.channels[0].totals.blocks_used - blocks_before
     return len(tallies)
+
+
+@kernel
+def is_pool_full(cell: Cell) -> bool:
+    return cell.pools[0].touched + MAX_FLIGHTS_PER_USER * len(cell.users) >= len(cell.flights)
 
 
 @kernel
@@ -96,7 +111,7 @@ def _script_row(cell: Cell, user: User, tick: int) -> int:
 
 
 @kernel
-def _run_operators(cell: Cell, downlink: Air, tick: int, tally: Tally) -> int:
+def run_operators(cell: Cell, downlink: Air, tick: int, tally: Tally) -> int:
     count, now_ns = 0, tick * TICK_NS
     for index in range(len(cell.users)):
         user = cell.users[index]
@@ -139,23 +154,42 @@ def _run_teleoperators(cell: Cell, uplink: Air, tick: int) -> int:
         user = cell.users[index]
         if not _is_running(user, tick):
             continue
-        teleoperator, now_ns, steps = user.teleoperator, tick * TICK_NS, 0
-        while steps < MAX_STEPS_PER_TICK:
-            arrival_ns = next_arrival_ns(user.arrivals[DOWNLINK], cell.flights)
-            now_ns = max(now_ns, min(arrival_ns, wake_time_ns(teleoperator)))
-            if now_ns >= (tick + 1) * TICK_NS:
+        now_ns = tick * TICK_NS
+        for _ in range(MAX_STEPS_PER_TICK):
+            now_ns = await_step(cell, user, now_ns, (tick + 1) * TICK_NS)
+            if now_ns == NEVER_NS:
                 break
-            if arrival_ns <= now_ns:
-                flight = land(user.arrivals[DOWNLINK], cell.pools[0], cell.flights)
-                receive_commands(teleoperator, flight.packet.words[: flight.packet.size], now_ns)
-                continue
-            steps += 1
-            begin_step(teleoperator, now_ns)
-            if teleoperator.missing_ticks == 0:
-                note_command_played(user.blame, teleoperator.tick)
-            copy(cell.script[_script_row(cell, user, teleoperator.tick), FORCE:], teleoperator.force_n)
-            for _ in range(finish_step(teleoperator, cell.models[0], cell.unread_rows)):
-                count = _send(cell, uplink, count, index, teleoperator.packet, teleoperator.tick, now_ns)
+            row = cell.script[_script_row(cell, user, user.teleoperator.tick)]
+            copy(row[FORCE:], user.teleoperator.force_n)
+            count = end_step(cell, uplink, count, index, now_ns)
+    return count
+
+
+@kernel
+def await_step(cell: Cell, user: User, now_ns: int, end_ns: int) -> int:
+    """Deliver commands until a step is due, and begin it. Return when, or NEVER_NS if not before `end_ns`."""
+    teleoperator = user.teleoperator
+    while True:
+        arrival_ns = next_arrival_ns(user.arrivals[DOWNLINK], cell.flights)
+        now_ns = max(now_ns, min(arrival_ns, wake_time_ns(teleoperator)))
+        if now_ns >= end_ns:
+            return NEVER_NS
+        if arrival_ns > now_ns:
+            break
+        flight = land(user.arrivals[DOWNLINK], cell.pools[0], cell.flights)
+        receive_commands(teleoperator, flight.packet.words[: flight.packet.size], now_ns)
+    begin_step(teleoperator, now_ns)
+    if teleoperator.missing_ticks == 0:
+        note_command_played(user.blame, teleoperator.tick)
+    return now_ns
+
+
+@kernel
+def end_step(cell: Cell, uplink: Air, count: int, index: int, now_ns: int) -> int:
+    """Once the teleoperator has its force. Return how many packets now wait."""
+    teleoperator = cell.users[index].teleoperator
+    for _ in range(finish_step(teleoperator, cell.models[0], cell.unread_rows)):
+        count = _send(cell, uplink, count, index, teleoperator.packet, teleoperator.tick, now_ns)
     return count
 
 
@@ -175,7 +209,7 @@ def _send(cell: Cell, air: Air, count: int, index: int, packet: wire.Packet, tic
 
 
 @kernel
-def _transmit(cell: Cell, air: Air, tick: int, count: int) -> None:
+def transmit(cell: Cell, air: Air, tick: int, count: int) -> None:
     if tick >= 0:
         carry(air.channels[0], air.paths, tick, air.packets, count)
     last_user, last_tick = -1, -1

@@ -21,10 +21,8 @@ from a2hapd.ran.profile import DIRECTIONS
 from a2hapd.ran.radio import Radio
 from a2hapd.sim.blame import CAUSES
 from a2hapd.sim.cell import (
-    DOWNLINK,
     MAX_FLIGHTS_PER_USER,
     MAX_PACKETS_PER_USER,
-    UPLINK,
     Air,
     Cell,
     Tally,
@@ -60,7 +58,7 @@ def simulate(
         runs = [replace(scenario, traces=(trace,)) for trace in scenario.traces]
     outcome = Outcome()
     for number, run in enumerate(runs):
-        simulation = _Simulation(run, run.seed + (number << 32))
+        simulation = Simulation(run, run.seed + (number << 32))
         for stretch in simulation.stretches():
             stretch.rows["tick"] += outcome.counts["ticks"]
             if watch:
@@ -77,7 +75,7 @@ def _connect(users: Array[User], rows: Array[Row]) -> None:
         begin_session(users[index].teleoperator, rows)
 
 
-class _Simulation:
+class Simulation:
     def __init__(self, scenario: Scenario, seed: int) -> None:
         settings, users = scenario.settings, scenario.users
         self.outcome = Outcome()
@@ -108,7 +106,7 @@ class _Simulation:
             tallies = cast(Any, allocate(Tally, self._stretch_ticks))
             for radio in self._radios:
                 radio.prepare(max(tick, 0), len(tallies))
-            count = run_ticks(self._cell, self._airs[UPLINK], self._airs[DOWNLINK], tick, tallies)
+            count = self._run_ticks(tick, tallies)
             if count < len(tallies):
                 self._grow_pool()
             self._count(tick, tallies[:count])
@@ -127,6 +125,10 @@ class _Simulation:
             counts.update({f"{direction}_{name}": count for name, count in radio.totals().items()})
         self.outcome.raise_peaks(worst_error_n=float(operators["worst_error_n"].max()))
         return self.outcome
+
+    def _run_ticks(self, first_tick: int, tallies: NDArray[Any]) -> int:
+        uplink, downlink = self._airs
+        return run_ticks(self._cell, uplink, downlink, first_tick, cast(Any, tallies))
 
     def _grow_pool(self) -> None:
         used = np.asarray(self._cell.flights)[: self._cell.pools[0].touched + 1]
