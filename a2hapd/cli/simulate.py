@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from a2hapd.cli.cell_options import add_cell_options, scenario_from, whole_number
+from a2hapd.cli.closed_loop import add_loop_options, run_loop
 from a2hapd.cli.options import CODEC, PLAYOUT, RUN, add_options, config_from
 from a2hapd.cli.summary import check_outputs, write_json
 from a2hapd.errors import UserError
@@ -20,12 +21,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="sharing the cell (default: 1)",
     )
     add_cell_options(parser, "no loss, no delay, no limit")
+    add_loop_options(parser)
     add_options(parser, *CODEC, *PLAYOUT, *RUN)
 
 
 def run(arguments: Namespace) -> None:
     config = config_from(arguments)
     check_outputs(config, arguments.config, arguments.ran, *arguments.traces)
+    if arguments.hand is not None or arguments.robot is not None:
+        run_loop(arguments, config)
+        return
     if config.record and arguments.users > 1:
         raise UserError("--record is for one user; leave out --users")
     scenario = replace(scenario_from(arguments, config), users=arguments.users)
