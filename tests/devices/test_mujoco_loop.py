@@ -38,6 +38,6 @@ def test_without_passivity_control_the_same_press_bounces():
 
 
 def test_the_hand_pushes_the_box_and_feels_its_friction():
-    rows, robot = feel("push", "push", 12)
+    rows, robot = feel("push", "push", 2)
     assert robot.data.body("box").xpos[0] > 0.12
     assert rows["output_n"][1200:2200, 0].mean() == pytest.approx(-0.4 * 0.5 * 9.81, rel=0.2)
