@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from a2hapd.devices.settings import MappingSettings
 from a2hapd.errors import UserError
 from a2hapd.host import RealtimeSettings
 from a2hapd.protocol.settings import EndpointSettings
@@ -31,6 +32,7 @@ class Config(EndpointSettings):
     record: Path | None = Field(None, description="write a CSV row for each tick")
     json_file: Path | None = Field(None, alias="json", description="write the summary as JSON")
     metrics: str | None = Field(None, description="serve Prometheus metrics at HOST:PORT")
+    mapping: MappingSettings = Field(default_factory=MappingSettings)
     realtime: RealtimeSettings = Field(default_factory=RealtimeSettings)
 
     @property

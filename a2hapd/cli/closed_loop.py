@@ -53,6 +53,6 @@ def run_loop(arguments: Namespace, config: Config) -> None:
             if record:
                 record.write(stretch.rows)
 
-        summary = close_loop(scenario, grip, robot, watch=watch).summary(scenario)
+        summary = close_loop(scenario, grip, robot, config.mapping, watch).summary(scenario)
     write_json(summary | {"handle": grip.summary()}, config)
     print(describe(summary, scenario), grip.describe(), sep="\n")

@@ -8,6 +8,7 @@ from a2hapd.codec.predictor import Model
 from a2hapd.compiled import Array, Ints, allocate, kernel, specialise
 from a2hapd.config import Config
 from a2hapd.daemon.base import Daemon, field_view
+from a2hapd.devices.mapping import fit_to_handle, map_operator_device
 from a2hapd.devices.registry import open_operator_device
 from a2hapd.metrics.shared import Shared, publish
 from a2hapd.protocol.operator import Operator, configure_operator, receive_force, run_tick
@@ -47,11 +48,12 @@ class OperatorDaemon(Daemon):
     role, peer = "operator", "teleoperator"
 
     def __init__(self, config: Config, resources: ExitStack, board: int | None = None) -> None:
-        self._device = device = resources.enter_context(closing(open_operator_device(config.device)))
+        hardware = resources.enter_context(ExitStack())
+        handle = hardware.enter_context(closing(open_operator_device(config.device)))
+        self._device = device = map_operator_device(handle, config.mapping)
         super().__init__(config, device.trace, resources, board)
         self._operators = operators = allocate(Operator)
-        limits = config.safety.for_device(device.max_force_n, device.max_slew_n_per_ms)
-        settings = config.model_copy(update={"safety": limits})
+        settings = fit_to_handle(config, device, config.mapping)
         configure_operator(operators[0], settings, self.ticks, live=device.trace is None)
         self.stats = operators[0].stats
         self._command, self._true_n = field_view(operators, "command"), field_view(operators, "true_n")
@@ -65,6 +67,7 @@ class OperatorDaemon(Daemon):
         self._receive = specialise(_receive, operators, self._words, 0)
         self._tick = specialise(_tick, operators, self.models, self.observer.rows, False)
         self._publish = specialise(_publish, operators, self.observer.shared, 0, 0)
+        resources.callback(hardware.close)  # first, however the run ends: the record can take its time
 
     def on_readable(self) -> None:
         while (words := self.link.receive(now_ns := monotonic_ns())) is not None:

@@ -8,6 +8,7 @@ from a2hapd.codec.predictor import Model
 from a2hapd.compiled import Array, Ints, allocate, kernel, specialise
 from a2hapd.config import Config
 from a2hapd.daemon.base import Daemon, field_view
+from a2hapd.devices.mapping import map_robot_device
 from a2hapd.devices.registry import open_robot_device
 from a2hapd.metrics.shared import Shared, publish
 from a2hapd.protocol.telemetry import Row
@@ -75,7 +76,9 @@ class TeleoperatorDaemon(Daemon):
     role, peer = "teleoperator", "operator"
 
     def __init__(self, config: Config, resources: ExitStack, board: int | None = None) -> None:
-        self._device = device = resources.enter_context(closing(open_robot_device(config.device)))
+        hardware = resources.enter_context(ExitStack())
+        robot = hardware.enter_context(closing(open_robot_device(config.device)))
+        self._device = device = map_robot_device(robot, config.mapping)
         super().__init__(config, device.trace, resources, board)
         self._teleoperators = teleoperators = allocate(Teleoperator)
         self.stats = teleoperators[0].stats
@@ -96,7 +99,8 @@ class TeleoperatorDaemon(Daemon):
             teleoperators[0], config, self.ticks, device.pose(), seed=monotonic_ns() % 2**20
         )
         self._begin_session(teleoperators, rows, shared)
-        resources.callback(self._come_to_rest)
+        hardware.callback(self._come_to_rest)
+        resources.callback(hardware.close)  # first, however the run ends: the record can take its time
 
     def on_readable(self) -> None:
         now_ns = self._receive_commands()

@@ -5,54 +5,35 @@ A driver passes each command packet to `receive_commands`. Whenever `wake_time_n
 `packet` as many times as that returns. Steps go on while the link is down, to bring the robot to rest.
 """
 
-from typing import Annotated
-
-from a2hapd.codec.fitter import Fitter, compose_update, observe
-from a2hapd.codec.gate import Gate, configure_gate, decide, mean_sigma_n
+from a2hapd.codec.gate import configure_gate
 from a2hapd.codec.predictor import Model
-from a2hapd.codec.protection import MAX_PAUSE_TICKS, loss_rate, pause_ticks
-from a2hapd.codec.replica import LOG_TICKS, NO_TICK, configure_replica, entry_at
-from a2hapd.codec.rules import BOUNDED
-from a2hapd.codec.state import take_update
-from a2hapd.compiled import Array, Floats, Ints, Struct, Vector, kernel
+from a2hapd.codec.replica import NO_TICK, configure_replica
+from a2hapd.compiled import Array, Floats, Ints, kernel
 from a2hapd.protocol import wire
-from a2hapd.protocol.inbox import Inbox, clear_inbox, has_command, store_command, take_command
+from a2hapd.protocol.inbox import clear_inbox, has_command, store_command, take_command
 from a2hapd.protocol.ledger import (
-    COVERED,
-    HELD_BACK,
-    SUPPRESSED,
-    Ledger,
     close_ticks,
-    missing_receipts,
-    open_row,
     take_receipt,
 )
 from a2hapd.protocol.mirror import (
-    Mirror,
-    advance,
-    begin_epoch,
     check_digest,
     clear_mirror,
     correct_command,
-    is_unsure,
     take_report,
 )
 from a2hapd.protocol.playout import MAX_BUFFER_TICKS, CommandClock, early_ns, observe_command, slew
+from a2hapd.protocol.sender import Sender, pack_header, send_force
 from a2hapd.protocol.settings import MAX_DELAY_TICKS, EndpointSettings
-from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row, Stats
+from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row
 from a2hapd.protocol.wire import (
     Block,
-    Packet,
-    begin_packet,
     datagram_bytes,
-    put,
     read_block,
     restore_command,
     skip_block,
 )
 from a2hapd.safety.motion import MotionStage, configure_motion_stage, limit_motion
-from a2hapd.units import COMMAND_SIZE, TICK_NS, TICK_S, VELOCITY
-from a2hapd.vectors import all_finite, bound_n, copy, distance, fill
+from a2hapd.units import TICK_NS
 
 _MAX_CATCH_UP_TICKS = 20  # after a longer stall of this process, the ticks missed are skipped
 _GIVE_UP_TICKS = 120  # without commands for this long, no more force is sent, and the operator fades
@@ -61,35 +42,19 @@ _CLOSING_TICKS = 2 * MAX_DELAY_TICKS  # how long the last receipts are waited fo
 _NEVER = 2**31
 
 
-class Teleoperator(Struct):
-    force_n: Vector
+class Teleoperator(Sender):
     motion_stage: MotionStage
-    packet: Packet
-    stats: Stats
     finished: bool
 
-    tick: int  # of the step under way, or of the last one that played a tick
     playing: bool  # the step under way plays a tick, and does not just keep the robot safe
     next_tick: int
     session_ticks: int  # this side's own limit
     end_tick: int
     final_tick: int  # the operator's last tick, once it has said so
+    too_slow: bool
     stepped_ns: int
     clock: CommandClock
-
-    command: Annotated[Floats, COMMAND_SIZE]
-    missing_ticks: int
-    too_slow: bool
-    sent_tick: int
-    retry_tick: int  # no update before this one
-    keyframe_tick: int  # no keyframe for its own sake before this one
-
     block: Block
-    gate: Gate
-    fitter: Fitter
-    inbox: Inbox
-    mirror: Mirror
-    ledger: Ledger
 
 
 def configure_teleoperator(
@@ -233,87 +198,11 @@ def finish_step(teleoperator: Teleoperator, model: Model, rows: Array[Row]) -> i
     if not teleoperator.playing:
         return 0
     if tick < 0:
-        _pack_force(teleoperator, 0)  # a probe, by which the operator sizes its buffer
+        pack_header(teleoperator, 0, False)  # a probe, by which the operator sizes its buffer
         return 1
     if tick > _last_tick(teleoperator):
         return _close(teleoperator, rows)
-    copies = _encode_force(teleoperator, model, rows, not silent and all_finite(teleoperator.force_n))
-    heartbeat_ticks = teleoperator.mirror.replica.rules.heartbeat_ticks
-    if copies == 0 and 0 < 2 * heartbeat_ticks <= tick - teleoperator.sent_tick:
-        _pack_force(teleoperator, wire.KEEPALIVE)  # keeps a path through NAT open, but not the force on
-        copies = 1
-    _count_tick(teleoperator, copies)
-    return copies
-
-
-@kernel
-def _encode_force(teleoperator: Teleoperator, model: Model, rows: Array[Row], may_send: bool) -> int:
-    tick, mirror, gate, true_n = (
-        teleoperator.tick,
-        teleoperator.mirror,
-        teleoperator.gate,
-        teleoperator.force_n,
-    )
-    state, rules, entry = mirror.replica.state, mirror.replica.rules, entry_at(mirror.replica, tick)
-    advance(mirror, model, teleoperator.inbox, tick)
-    copies, held_back = 0, False
-    if may_send:
-        observe(teleoperator.fitter, model, state.predictor, entry.command, true_n)
-        forced = mirror.lost and tick >= teleoperator.keyframe_tick
-        copies = decide(gate, rules, state, true_n, forced, is_unsure(mirror))
-        held_back = copies > 0 and tick < teleoperator.retry_tick and gate.protection.lost_in_a_row > 0
-    wrong = distance(true_n, state.predictor.shown_n) > bound_n(state.predictor.shown_n, rules.weber)
-    status = HELD_BACK if held_back else SUPPRESSED if wrong and copies == 0 and may_send else COVERED
-    row = open_row(teleoperator.ledger, teleoperator.stats, rows, tick, status)
-    row.sigma_n = mean_sigma_n(state.predictor.sigma_n)
-    if copies and not held_back:
-        row.packets = 1 if teleoperator.missing_ticks > wire.MIN_DEPTH else copies
-        _send_update(teleoperator, model)
-    copy(teleoperator.command, row.position_m)
-    copy(teleoperator.command[VELOCITY:], row.velocity_m_s)
-    if all_finite(true_n):
-        copy(true_n, row.force_n)
-    copy(state.predictor.shown_n, row.shown_n)  # until a receipt says what was played
-    row.link_state = teleoperator.stats.link_state
-    teleoperator.stats.sigma_n = row.sigma_n
-    return row.packets
-
-
-@kernel
-def _send_update(teleoperator: Teleoperator, model: Model) -> None:
-    tick, mirror, protection = teleoperator.tick, teleoperator.mirror, teleoperator.gate.protection
-    state, rules, entry = mirror.replica.state, mirror.replica.rules, entry_at(mirror.replica, tick)
-    entry.keyframe = mirror.lost
-    flags = wire.KEYFRAME * mirror.lost | wire.MISMATCH * mirror.mismatched
-    if entry.keyframe:
-        teleoperator.stats.resyncs += teleoperator.stats.updates > 0
-        begin_epoch(mirror, model, teleoperator.inbox)
-        pause = pause_ticks(protection, mirror.unconfirmed_keyframes, tick)
-        teleoperator.keyframe_tick = tick + max(pause, MAX_PAUSE_TICKS * is_unsure(mirror))
-    if rules.policy == BOUNDED and rules.protected:
-        teleoperator.retry_tick = tick + pause_ticks(protection, protection.lost_in_a_row, tick)
-    compose_update(teleoperator.fitter, model, state.predictor, teleoperator.force_n, entry.update)
-    fill(entry.update.words[entry.update.size :], 0)
-    take_update(state, model, entry.update)
-    entry.update_tick = tick
-    mirror.sent[tick % LOG_TICKS] = True
-    teleoperator.stats.updates += 1
-    _pack_force(teleoperator, flags)
-    for word in entry.update.words[: entry.update.size]:
-        put(teleoperator.packet, word)
-
-
-@kernel
-def _pack_force(teleoperator: Teleoperator, flags: int) -> None:
-    packet, ledger, tick = teleoperator.packet, teleoperator.ledger, teleoperator.tick
-    missing = missing_receipts(ledger, tick > _last_tick(teleoperator))
-    begin_packet(packet)
-    put(packet, tick)
-    put(packet, flags | wire.POOR * teleoperator.gate.protection.poor)
-    put(packet, teleoperator.inbox.depth)
-    put(packet, tick - ledger.open_tick if missing else 0)
-    put(packet, missing)
-    teleoperator.sent_tick = tick
+    return send_force(teleoperator, model, rows, not silent)
 
 
 @kernel
@@ -326,19 +215,5 @@ def _close(teleoperator: Teleoperator, rows: Array[Row]) -> int:
     teleoperator.finished = ledger.open_tick >= ledger.next_tick
     if teleoperator.finished or waited_ticks % _CLOSING_KEEPALIVE_TICKS:
         return 0
-    _pack_force(teleoperator, wire.KEEPALIVE)
+    pack_header(teleoperator, wire.KEEPALIVE, True)
     return 1
-
-
-@kernel
-def _count_tick(teleoperator: Teleoperator, copies: int) -> None:
-    stats, packet, gate = teleoperator.stats, teleoperator.packet, teleoperator.gate
-    stats.suppressed_ticks += copies == 0
-    if copies:
-        stats.force_packets += copies
-        stats.repeated_packets += copies - 1
-        stats.force_bytes += copies * datagram_bytes(packet.words[: packet.size])
-    stats.loss_rate, stats.congested = loss_rate(gate.protection), gate.protection.congested
-    stats.controller_decay = gate.controller.decay_per_tick
-    stats.controller_sigma_base_n = gate.controller.sigma_base_n
-    stats.jitter_s = teleoperator.clock.jitter_ns / TICK_NS * TICK_S
