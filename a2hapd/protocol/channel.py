@@ -62,7 +62,7 @@ class Channel:
         self._role, self._terms, self._notes = role, terms, notes
         self._connects = connects
         self._random_bytes = random_bytes
-        self._hellos = HelloCipher(self._key, connects, random_bytes)
+        self._hellos = HelloCipher(self._key, random_bytes)
         self._known_hellos: dict[bytes, None] = {}  # their nonces, oldest first
         self._offer = Offer(random_bytes)
         self._pair = (NO_OFFER, NO_OFFER)  # the offers last agreed on or refused: mine, the peer's
@@ -122,15 +122,16 @@ class Channel:
             # An outage is no reason for new keys. But the peer may have moved, with no data to say so.
             if len(hello.proof) == OVERHEAD_BYTES:
                 self._open_data(hello.proof, now_ns)
-        elif now_ns - self._heard_ns < GUARD_NS:
-            self.rejected += 1
+        elif now_ns - self._heard_ns < GUARD_NS or hello.offer == self._offer.public:
+            self.rejected += 1  # an attempt to take over, or this side's own hello reflected
         elif hello.yours == self._offer.public:
             self._adopt(hello, now_ns)
-        elif not self._connects:
+        elif not hello.is_answer and (not self._connects or self._role >= hello.role):
+            # Both sides may connect, to a relay. If both answered, their sessions would cross.
             self.reply = self._hello(self._offer.public, hello.offer, b"")
 
     def _adopt(self, hello: Hello, now_ns: int) -> None:
-        session = self._offer.agree(hello.mine, self._key, self._connects)
+        session = self._offer.agree(hello.mine, self._key, called=hello.is_answer)
         if session is None:
             self.rejected += 1
             return
@@ -144,7 +145,7 @@ class Channel:
             self.generation += 1
             self.peer_notes = hello.notes
             self.newest = True
-        if self._connects:
+        if hello.is_answer:
             self.reply = self._call(now_ns)
 
     def _call(self, now_ns: int) -> bytes:

@@ -22,36 +22,32 @@ RandomBytes = Callable[[int], bytes]
 
 class Hello(NamedTuple):
     offer: bytes  # the sender's unused public key
-    mine: bytes  # the pair of offers that the sender holds (connector) or proposes (binder)
+    mine: bytes  # the pair of offers that the sender holds (a call) or proposes (an answer)
     yours: bytes
     proof: bytes  # an empty data packet of the session held, or nothing
     role: str
     terms: Terms
     notes: Terms
 
-
-def _both_directions(secret: bytes, salt: bytes, info: bytes, connects: bool) -> tuple[bytes, bytes]:
-    """This side's sending and receiving keys."""
-    keys = HKDF(SHA256(), 64, salt, info).derive(secret)
-    return (keys[:32], keys[32:]) if connects else (keys[32:], keys[:32])
+    @property
+    def is_answer(self) -> bool:
+        return self.mine == self.offer
 
 
 class HelloCipher:
-    """Hellos under the shared key. Each direction has its own, so that none can be reflected."""
+    """Hellos under the shared key."""
 
-    def __init__(self, key: bytes, connects: bool, random_bytes: RandomBytes) -> None:
-        self._sending, self._receiving = map(AESGCM, _both_directions(key, b"", b"a2hapd hello", connects))
+    def __init__(self, key: bytes, random_bytes: RandomBytes) -> None:
+        self._cipher = AESGCM(HKDF(SHA256(), 32, b"", b"a2hapd hello").derive(key))
         self._random_bytes = random_bytes
 
     def seal(self, hello: Hello) -> bytes:
         nonce = self._random_bytes(HELLO_HEADER_BYTES - 1)
-        return bytes([HELLO_MARK]) + nonce + self._sending.encrypt(nonce, msgpack.packb(hello), None)
+        return bytes([HELLO_MARK]) + nonce + self._cipher.encrypt(nonce, msgpack.packb(hello), None)
 
     def open(self, datagram: bytes) -> Hello | None:
         try:
-            body = self._receiving.decrypt(
-                datagram[1:HELLO_HEADER_BYTES], datagram[HELLO_HEADER_BYTES:], None
-            )
+            body = self._cipher.decrypt(datagram[1:HELLO_HEADER_BYTES], datagram[HELLO_HEADER_BYTES:], None)
             # A later version may add fields, and must still be told that it is one.
             hello = Hello(*msgpack.unpackb(body)[: len(Hello._fields)])
         except (InvalidTag, ValueError, TypeError, KeyError):
@@ -68,14 +64,15 @@ class Offer:
         self._private = X25519PrivateKey.from_private_bytes(random_bytes(32))
         self.public = self._private.public_key().public_bytes_raw()
 
-    def agree(self, theirs: bytes, key: bytes, connects: bool) -> Session | None:
+    def agree(self, theirs: bytes, key: bytes, called: bool) -> Session | None:
         """None if their offer is one of the few points that would fix the secret."""
         try:
             secret = self._private.exchange(X25519PublicKey.from_public_bytes(theirs))
         except ValueError:
             return None
-        offers = self.public + theirs if connects else theirs + self.public
-        return Session(*_both_directions(secret, key, b"a2hapd session" + offers, connects))
+        offers = self.public + theirs if called else theirs + self.public
+        keys = HKDF(SHA256(), 64, key, b"a2hapd session" + offers).derive(secret)
+        return Session(keys[:32], keys[32:]) if called else Session(keys[32:], keys[:32])
 
 
 def name_mismatch(role: str, terms: Terms, hello: Hello) -> str | None:

@@ -16,7 +16,8 @@ KEY = bytes(range(32))
 TERMS = {"protocol": 1, "weber": 0.1}
 MS = 1_000_000
 OTHER = {"operator": "teleoperator", "teleoperator": "operator"}
-either_connects = pytest.mark.parametrize("connector", list(OTHER))
+CONNECTORS = [*OTHER, "both"]  # both connect when a relay binds for each
+either_connects = pytest.mark.parametrize("connector", CONNECTORS)
 
 
 class Pair:
@@ -24,7 +25,7 @@ class Pair:
 
     def __init__(self, connector="operator", seed=0, delay_ms=1):
         self.random = random.Random(seed)
-        self.connector, self.binder = connector, OTHER[connector]
+        self.connector = connector
         self.delay_ms, self.jitter_ms, self.loss, self.duplication = delay_ms, 0, 0.0, 0.0
         self.teleoperator_answers = True
         self.now_ms = 0
@@ -35,7 +36,7 @@ class Pair:
             self.restart(role)
 
     def restart(self, role, key=KEY, terms=TERMS, claims=None):
-        connects = role == self.connector
+        connects = self.connector in (role, "both")
         self.sides[role] = Channel(key, claims or role, connects, terms, {"i": role}, self.random.randbytes)
 
     def send(self, role, datagram):
@@ -107,10 +108,10 @@ def test_an_outage_keeps_the_session(connector):
     assert pair.run(500).generations() == [1, 1]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_bad_network_with_replays_ends_linked_and_delivers_nothing_twice(seed):
     choose = random.Random(seed)
-    pair = Pair(choose.choice(list(OTHER)), seed, choose.randint(1, 200))
+    pair = Pair(choose.choice(CONNECTORS), seed, choose.randint(1, 200))
     pair.jitter_ms, pair.loss, pair.duplication = choose.randint(0, 100), 0.3, 0.1
     pair.teleoperator_answers = choose.random() < 0.7
     for _ in range(8):
@@ -150,10 +151,10 @@ def test_a_hello_is_answered_once_and_replays_do_not_starve_the_peer():
     assert pair.run(13).linked()
 
 
-@either_connects
+@pytest.mark.parametrize("connector", list(OTHER))
 def test_a_second_holder_of_the_key_cannot_take_over_a_running_link(connector):
     pair = Pair(connector).run(50)
-    second, binder = Channel(KEY, connector, True, TERMS, {}), pair.sides[pair.binder]
+    second, binder = Channel(KEY, connector, True, TERMS, {}), pair.sides[OTHER[connector]]
     for _ in range(20):
         now_ns = pair.run(20).now_ms * MS
         binder.open(second.poll(now_ns), now_ns)
@@ -186,8 +187,9 @@ def test_both_sides_name_a_mismatch_until_it_is_mended(connector):
     assert pair.sides["operator"].mismatch is None
 
 
-def test_the_binder_hears_of_a_mismatch_before_the_connector_gives_up():
-    pair = Pair()
+@pytest.mark.parametrize("connector", ["operator", "both"])
+def test_the_peer_hears_of_a_mismatch_before_the_connector_gives_up(connector):
+    pair = Pair(connector)
     pair.restart("teleoperator", claims="operator")
     while not pair.run(1).sides["operator"].mismatch:
         assert pair.now_ms < 200
@@ -203,13 +205,17 @@ def test_a_wrong_key_gets_silence(key):
     assert pair.sides["teleoperator"].rejected == len(pair.tapped)
 
 
-def test_reflected_datagrams_are_rejected():
-    pair = Pair().run(30)
-    for receiver, datagram in pair.tapped:
-        sender = pair.sides[OTHER[receiver]]
-        before = sender.rejected
-        sender.open(datagram, 10**12)
-        assert sender.rejected == before + 1
+@either_connects
+def test_a_mirror_is_no_peer(connector):
+    pair = Pair(connector).run(30)
+    calls = [(role, side.poll(10**11)) for role, side in pair.sides.items()]
+    for role, datagram in calls + [(OTHER[receiver], datagram) for receiver, datagram in pair.tapped]:
+        side = pair.sides[role]
+        while datagram:
+            assert side.open(datagram, 10**12) is None
+            assert (side.newest, side.generation, side.mismatch) == (False, 1, None)
+            datagram = side.reply
+    assert pair.linked()
 
 
 def test_every_flipped_bit_and_truncation_is_rejected_and_changes_nothing():
@@ -243,7 +249,7 @@ values = st.recursive(
 @given(values, st.integers(0, 7))
 def test_an_authentic_but_malformed_hello_raises_nothing(value, field):
     """Without a key, any local program can make one."""
-    binder, cipher = Channel(KEY, "teleoperator", False, TERMS, {}), HelloCipher(KEY, True, random.randbytes)
+    binder, cipher = Channel(KEY, "teleoperator", False, TERMS, {}), HelloCipher(KEY, random.randbytes)
     hello = [KEY, NO_OFFER, NO_OFFER, b"", "operator", TERMS, {}]
     binder.open(cipher.seal(hello), 0)
     hello[1:3] = KEY, cipher.open(binder.reply).offer

@@ -1,4 +1,4 @@
-"""proto/security-vectors.json, against the product and against proto/security.md followed by hand."""
+"""proto/security-vectors.json, against the product and against proto/security.md followed step by step."""
 
 import hmac
 import json
@@ -47,9 +47,10 @@ def test_the_specification_gives_these_bytes():
     draws = [list(map(bytes.fromhex, VECTORS[name]["random"])) for name in SIDES]
     private = [X25519PrivateKey.from_private_bytes(each) for each in (draws[0][0], draws[1][0], draws[0][2])]
     c, b, c_next = (each.public_key().public_bytes_raw() for each in private)
-    hello_keys = hkdf(KEY, b"", b"a2hapd hello")
+    hello_key = hkdf(KEY, b"", b"a2hapd hello")[0]
     session_keys = hkdf(private[0].exchange(private[1].public_key()), KEY, b"a2hapd session" + c + b)
-    assert [key.hex() for key in hello_keys + session_keys] == VECTORS["hello_keys"] + VECTORS["session_keys"]
+    assert hello_key.hex() == VECTORS["hello_key"]
+    assert [key.hex() for key in session_keys] == VECTORS["session_keys"]
 
     def data(side, counter, payload):
         return counter.to_bytes(6) + AESGCM(session_keys[side]).encrypt(counter.to_bytes(12), payload, None)
@@ -57,7 +58,7 @@ def test_the_specification_gives_these_bytes():
     def hello(side, nonce, *fields):
         about = VECTORS[SIDES[side]]
         body = msgpack.packb([*fields, about["role"], VECTORS["terms"], about["notes"]])
-        return "ff" + (nonce + AESGCM(hello_keys[side]).encrypt(nonce, body, None)).hex()
+        return "ff" + (nonce + AESGCM(hello_key).encrypt(nonce, body, None)).hex()
 
     assert VECTORS["hellos"] == [
         hello(0, draws[0][1], c, bytes(32), bytes(32), b""),
