@@ -34,7 +34,7 @@ from a2hapd.protocol.wire import (
     datagram_bytes,
     put,
 )
-from a2hapd.units import COMMAND_SIZE, TICK_NS, TICK_S, VELOCITY
+from a2hapd.units import COMMAND_SIZE, VELOCITY
 from a2hapd.vectors import all_finite, copy, fill
 
 
@@ -151,4 +151,3 @@ def _count_tick(sender: Sender, copies: int) -> None:
     stats.loss_rate, stats.congested = loss_rate(gate.protection), gate.protection.congested
     stats.controller_decay = gate.controller.decay_per_tick
     stats.controller_sigma_base_n = gate.controller.sigma_base_n
-    stats.jitter_s = sender.clock.jitter_ns / TICK_NS * TICK_S

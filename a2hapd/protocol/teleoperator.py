@@ -167,6 +167,7 @@ def begin_step(teleoperator: Teleoperator, now_ns: int) -> None:
         teleoperator.stepped_ns = now_ns
         stats.late_ticks += skipped_ticks + (overdue_ticks >= 1 and teleoperator.tick >= 0)
         slew(teleoperator.clock)
+        stats.jitter_s = teleoperator.clock.jitter_ns / 1e9
         take_command(inbox, teleoperator.tick)
     else:
         teleoperator.stepped_ns = max(teleoperator.stepped_ns + TICK_NS, now_ns - TICK_NS // 2)
