@@ -123,6 +123,7 @@ def _model_and_timing(config: Config) -> Iterator[Finding]:
 
     lateness_us, step_us = probe.run(_TICKS)
     quieter = "Stop other heavy programs, or give the daemon a CPU of its own with realtime.cpus."
+    quieter = "Grant real-time priority, as above." if missing and not os.sched_getparam(0)[0] else quieter
     faster = "Use --engine compiled." if config.engine != "compiled" else quieter
     for topic, verb, times_us, limit_us, advice in (
         ("timer", "late by", lateness_us, _MAX_LATENESS_US, quieter),

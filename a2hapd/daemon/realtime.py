@@ -15,9 +15,10 @@ _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
 _PR_SET_TIMERSLACK = 29
 
 # A real-time thread that never sleeps would take its CPU from everything else. After the first of
-# these it is returned to ordinary scheduling; stuck where Python cannot do that, the second ends it.
+# these it gets ordinary scheduling for a while; stuck where Python cannot do that, the second ends it.
 _DEMOTE_AFTER_US = 300_000
 _KILL_AFTER_US = 5_000_000
+_DEMOTED_FOR_S = 1
 
 _libc = ctypes.CDLL(None)
 
@@ -75,14 +76,24 @@ def _raise_priority(threads: list[int], priority: int) -> bool:
             with suppress(ProcessLookupError):
                 os.sched_setscheduler(thread, policy | os.SCHED_RESET_ON_FORK, os.sched_param(level))
 
-    try:
+    def promote() -> None:
         schedule(os.SCHED_FIFO, priority)
+        # Set each time, since the kernel raises the first limit whenever it is reached.
+        given_us = resource.getrlimit(resource.RLIMIT_RTTIME)[1]
+        kill_us = _KILL_AFTER_US if given_us == resource.RLIM_INFINITY else min(given_us, _KILL_AFTER_US)
+        resource.setrlimit(resource.RLIMIT_RTTIME, (min(_DEMOTE_AFTER_US, kill_us // 2), kill_us))
+
+    def demote(*_: object) -> None:
+        schedule(os.SCHED_OTHER, 0)
+        later = threading.Timer(_DEMOTED_FOR_S, promote)
+        later.daemon = True
+        later.start()
+
+    try:
+        promote()
     except PermissionError:
         return False
-    signal.signal(signal.SIGXCPU, lambda *_: schedule(os.SCHED_OTHER, 0))
-    allowed_us = resource.getrlimit(resource.RLIMIT_RTTIME)[1]
-    kill_us = _KILL_AFTER_US if allowed_us == resource.RLIM_INFINITY else min(allowed_us, _KILL_AFTER_US)
-    resource.setrlimit(resource.RLIMIT_RTTIME, (min(_DEMOTE_AFTER_US, kill_us // 2), kill_us))
+    signal.signal(signal.SIGXCPU, demote)
     return True
 
 

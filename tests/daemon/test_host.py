@@ -42,7 +42,7 @@ def test_the_timer_is_never_early_and_rearming_forgets_expiries():
         assert timer.clear() == 0
 
 
-def test_both_threads_get_priority_and_a_runaway_loses_it():
+def test_both_threads_get_priority_and_a_runaway_loses_it_for_a_while():
     missing, threads, afterwards = in_new_process("""
 time.sleep(0.05)
 missing = enter_realtime(RealtimeSettings(lock_memory=False, cpus=[max(os.sched_getaffinity(0))]))
@@ -50,13 +50,16 @@ names = {int(task.name): (task / "comm").read_text().strip() for task in Path("/
 threads = {name: (policy(thread), len(os.sched_getaffinity(thread))) for thread, name in names.items()
            if thread == os.getpid() or name.startswith("ZMQ")}
 while policy() == os.SCHED_FIFO: pass
-print(json.dumps([missing, threads, policy()]))
+afterwards = [policy()]
+for _ in range(0 if missing else 400):
+    if policy() == os.SCHED_OTHER: time.sleep(0.05)
+print(json.dumps([missing, threads, [*afterwards, policy()]]))
 """)
     if missing:
         pytest.skip(f"this user has {missing[0]}")
     assert list(threads.values()).count([os.SCHED_FIFO, 1]) == 2
     assert threads["ZMQbg/IO/0"] == [os.SCHED_FIFO, 1]
-    assert afterwards == os.SCHED_OTHER
+    assert afterwards == [os.SCHED_OTHER, os.SCHED_FIFO]
 
 
 def test_without_privileges_it_runs_and_says_what_that_costs():
