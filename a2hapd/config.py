@@ -36,6 +36,12 @@ class Config(EndpointSettings):
     realtime: RealtimeSettings = Field(default_factory=RealtimeSettings)
 
     @property
+    def url(self) -> str:
+        if bool(self.bind) == bool(self.connect):
+            raise UserError("give either --bind URL or --connect URL, as in --bind udp://127.0.0.1:7400")
+        return str(self.bind or self.connect)
+
+    @property
     def duration_ticks(self) -> int | None:
         return None if self.duration is None else round(self.duration * TICKS_PER_S)
 

@@ -13,20 +13,22 @@ from a2hapd.transport.opening import open_transport
 _BURST_DATAGRAMS = 64  # of strangers', after which the tick comes first
 
 
+def key_for(config: Config) -> bytes | None:
+    if config.key_file:
+        return load_key(config.key_file)
+    if not is_loopback(config.url):
+        raise UserError(
+            f"{config.url} is reachable from other hosts, so it needs a key: "
+            "run 'a2hapd keygen FILE', copy the file to both hosts, and pass --key-file FILE"
+        )
+    return None
+
+
 class Link:
     def __init__(self, config: Config, role: str, terms: Terms, notes: Terms) -> None:
-        url = config.bind or config.connect
-        if not url or (config.bind and config.connect):
-            raise UserError("give either --bind URL or --connect URL, as in --bind udp://127.0.0.1:7400")
-        if not config.key_file and not is_loopback(url):
-            raise UserError(
-                f"{url} is reachable from other hosts, so it needs a key: "
-                "run 'a2hapd keygen FILE', copy the file to both hosts, and pass --key-file FILE"
-            )
-        self.url = url
-        key = load_key(config.key_file) if config.key_file else None
+        self.url, key = config.url, key_for(config)
         self.channel = Channel(key, role, bool(config.connect), terms, notes)
-        self.transport = open_transport(url, bool(config.bind))
+        self.transport = open_transport(self.url, bool(config.bind))
 
     def receive(self, now_ns: int) -> Ints | None:
         """The peer's next packet, or None if none is waiting. Call it again after sending."""

@@ -18,7 +18,9 @@ from a2hapd.safety.force import restart_ramp
 from a2hapd.traces.playlist import endless
 from a2hapd.units import TICK_NS
 
-_STALL_TICKS = 20  # after a longer stall, the ticks missed are computed but neither felt nor sent
+# After a longer stall a device's watchdog has dropped the force. The ticks missed are computed, but
+# neither felt nor sent, and the force ramps back in.
+_STALL_TICKS = 13
 _CATCH_UP_TICKS = 200  # at a time, so that signals and the socket get their turn
 
 

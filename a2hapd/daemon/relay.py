@@ -35,7 +35,7 @@ class _Side:
 class _Relay:
     def __init__(self, sides: list[_Side], observer: RelayObserver) -> None:
         self._sides, self._observer = sides, observer
-        self._started_ns: int | None = None  # the script's time runs from the first datagram
+        self._started_ns: int | None = None  # the model starts once both daemons have been heard
         self._running = True
 
     def stop(self, *_: object) -> None:
@@ -78,8 +78,12 @@ class _Relay:
                 # Without a key, a restarted daemon is known only by the silence before it.
                 if side.heard_ns is None or now_ns - side.heard_ns > _NEW_PEER_AFTER_NS:
                     side.transport.trust_sender()
-                side.heard_ns, self._started_ns = now_ns, self._started_ns or now_ns
-                side.lane.offer(datagram, now_ns - self._started_ns)
+                side.heard_ns, other = now_ns, self._sides[side is self._sides[0]]
+                if other.heard_ns is None:
+                    other.send(datagram)
+                else:
+                    self._started_ns = self._started_ns or now_ns
+                    side.lane.offer(datagram, now_ns - self._started_ns)
         return True
 
     def _publish(self, now_ns: int) -> None:
@@ -115,9 +119,12 @@ def run_relay(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, relay.stop)
         missing = enter_realtime(realtime)
-        observer.log(f"ready: relaying between {operator[0]} and {teleoperator[0]} through {name}")
-        for line in missing:
-            observer.log(line)
+        if board is None:  # under loopback, the parent does the talking
+            for line in (
+                f"ready: relaying between {operator[0]} and {teleoperator[0]} through {name}",
+                *missing,
+            ):
+                observer.log(line)
         notifier.ready()
         relay.run(stack.enter_context(closing(Timer())), notifier)
         notifier.stopping()

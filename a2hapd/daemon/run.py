@@ -5,6 +5,7 @@ from typing import Any
 
 from a2hapd.config import Config
 from a2hapd.daemon.base import Daemon
+from a2hapd.daemon.link import key_for
 
 Summary = dict[str, Any]
 
@@ -20,6 +21,7 @@ _TELEOPERATOR_COUNTS = (
 
 def open_daemon(role: str, config: Config, resources: ExitStack, board: int | None = None) -> Daemon:
     """Each side imports only its own kernels."""
+    key_for(config)  # a bad address or key is refused before a device is waited for
     if role == "operator":
         from a2hapd.daemon.operator import OperatorDaemon
 

@@ -150,7 +150,8 @@ def _limit_output(operator: Operator) -> None:
         operator.force_stage, wanted_n, state.reference_n, state.silence_ticks, usable, operator.command
     )
     silent = not playing or 0 < 2 * heartbeat_ticks < state.silence_ticks
-    stats.link_state = LINK_DOWN if silent else LINK_POOR if poor else LINK_UP
+    if operator.linger_ticks == 0:
+        stats.link_state = LINK_DOWN if silent else LINK_POOR if poor else LINK_UP
     stats.safety_state = operator.force_stage.state
 
 

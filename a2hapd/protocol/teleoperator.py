@@ -34,6 +34,7 @@ from a2hapd.protocol.wire import (
 )
 from a2hapd.safety.motion import MotionStage, configure_motion_stage, limit_motion
 from a2hapd.units import TICK_NS
+from a2hapd.vectors import all_finite
 
 _MAX_CATCH_UP_TICKS = 20  # after a longer stall of this process, the ticks missed are skipped
 _GIVE_UP_TICKS = 120  # without commands for this long, no more force is sent, and the operator fades
@@ -112,7 +113,8 @@ def receive_commands(teleoperator: Teleoperator, words: Ints, now_ns: int) -> No
     if block.count and block.newest_tick > mirror.reported_tick and teleoperator.clock.started:
         feedback_ticks = max(teleoperator.next_tick - block.newest_tick, 1)
         teleoperator.gate.protection.feedback_ticks = feedback_ticks
-        stats.playout_delay_ticks = teleoperator.inbox.newest_tick - block.newest_tick
+        if teleoperator.final_tick == wire.MAX_TICK:
+            stats.playout_delay_ticks = teleoperator.inbox.newest_tick - block.newest_tick
     take_report(mirror, block.newest_tick, words[wire.HELD_MASK])
     check_digest(mirror, stats, words[wire.SETTLED_TICK], words[wire.DIGEST])
 
@@ -173,6 +175,7 @@ def begin_step(teleoperator: Teleoperator, now_ns: int) -> None:
         teleoperator.stepped_ns = max(teleoperator.stepped_ns + TICK_NS, now_ns - TICK_NS // 2)
     age_ticks = teleoperator.tick - inbox.latest_tick
     usable = teleoperator.playing and not teleoperator.too_slow and not inbox.latest[wire.ABSENT]
+    usable &= all_finite(teleoperator.force_n)  # a robot that reports nothing may not be following either
     if usable and teleoperator.tick < teleoperator.end_tick and age_ticks <= teleoperator.missing_ticks:
         teleoperator.missing_ticks = age_ticks
         restore_command(inbox.latest, teleoperator.command)

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,3 +45,16 @@ def test_the_live_score_is_what_the_operator_played(scene, policy):
     assert np.array_equal(pair.teleoperator_rows["shown_n"], pair.operator_rows["shown_n"])
     assert stats.digests_checked > 20
     assert stats.digest_mismatches == 0
+
+
+def test_a_robot_that_reports_no_force_is_stopped_and_the_hand_released(scene):
+    force_n = scene.force_n.copy()
+    force_n[1000:1500] = np.nan
+    moving = replace(scene, position_m=np.outer(np.arange(len(scene)), [1e-5, 0, 0]), force_n=force_n + 1)
+    pair = Pair(moving, ticks=2000).run(until_tick=1100)
+    stopped_at_m = pair.teleoperator.motion_stage.target[0]
+    assert pair.run(until_tick=1499).teleoperator.motion_stage.target[0] == stopped_at_m < 0.0101
+    assert not pair.operator.force_stage.output_n.any()
+    pair.run()
+    assert pair.teleoperator.motion_stage.target[0] == pytest.approx(0.015, abs=2e-4)
+    assert pair.operator_rows["output_n"][-1].any()

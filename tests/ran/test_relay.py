@@ -82,7 +82,8 @@ def test_the_relay_delays_each_direction_and_follows_a_restarted_peer(tmp_path):
         with urllib.request.urlopen(f"http://127.0.0.1:{metrics}/metrics") as page:
             assert b"blocks_available" in page.read()
     totals = json.loads((tmp_path / "relay.json").read_text())
-    assert relay.returncode == 0 and totals["downlink"]["packets"] == totals["uplink"]["blocks_used"] == 2
+    assert relay.returncode == 0 and totals["uplink"]["blocks_used"] == 2
+    assert totals["downlink"]["packets"] == 1  # the model starts once both sides have been heard
     assert totals["uplink"]["blocks_available"] >= 5 * 500
 
 
