@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from a2hapd.config import load_config
@@ -29,3 +32,11 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
     file.write_text(text)
     with pytest.raises(UserError, match=message):
         load_config(file, {})
+
+
+def test_every_setting_is_in_the_manual():
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    keys = []
+    for name, value in load_config(None, {}).model_dump(by_alias=True).items():
+        keys += value if isinstance(value, dict) else [name]
+    assert [key for key in keys if not re.search(rf"[`.]{key}\b", manual)] == []

@@ -11,10 +11,10 @@ import numpy as np
 
 from a2hapd.compiled import cache_root
 from a2hapd.config import Config
+from a2hapd.daemon.link import key_for
 from a2hapd.daemon.realtime import enter_realtime
 from a2hapd.errors import UserError
 from a2hapd.metrics.address import listen, parse_address
-from a2hapd.protocol.keys import load_key
 from a2hapd.transport.address import is_loopback
 from a2hapd.transport.opening import open_transport
 
@@ -53,10 +53,8 @@ def _configuration(config: Config) -> Iterator[Finding]:
 
 
 def _address(config: Config) -> Iterator[Finding]:
-    if config.bind and config.connect:
-        raise UserError("give either bind or connect, not both")
     if config.bind:
-        open_transport(config.bind, bind=True).close()
+        open_transport(config.url, bind=True).close()
         yield Finding("ok", "address", f"{config.bind} is free")
     elif config.connect:
         where = "this host" if is_loopback(config.connect) else "another host"
@@ -64,11 +62,9 @@ def _address(config: Config) -> Iterator[Finding]:
 
 
 def _key(config: Config) -> Iterator[Finding]:
-    if config.key_file:
-        fingerprint = hashlib.sha256(b"a2hapd fingerprint" + load_key(config.key_file)).hexdigest()[:8]
+    if key := (key_for(config) if config.key_file or config.bind or config.connect else None):
+        fingerprint = hashlib.sha256(b"a2hapd fingerprint" + key).hexdigest()[:8]
         yield Finding("ok", "key", f"fingerprint {fingerprint}, which must be the same on both hosts")
-    elif (url := config.bind or config.connect) and not is_loopback(url):
-        raise UserError(f"{url} needs a key: run 'a2hapd keygen FILE', and set key_file on both hosts")
     else:
         yield Finding("ok", "key", "none, so only loopback addresses are allowed")
 
