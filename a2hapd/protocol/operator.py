@@ -31,7 +31,7 @@ from a2hapd.protocol.scoring import score
 from a2hapd.protocol.settings import MAX_DELAY_TICKS, EndpointSettings
 from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row, Stats, next_row
 from a2hapd.protocol.wire import Packet, begin_packet, datagram_bytes, put, put_block, quantise_command
-from a2hapd.safety.force import ForceStage, configure_force_stage, limit_force
+from a2hapd.safety.force import FORCE_FADING, FORCE_OFF, ForceStage, configure_force_stage, limit_force
 from a2hapd.units import (
     COMMAND_SIZE,
     POSITION_STEPS_PER_M,
@@ -67,6 +67,7 @@ class Operator(Struct):
     repair_tick: int
     repair_end_tick: int
 
+    live: bool
     leads: bool
     lead: Lead
     replica: Replica
@@ -89,7 +90,7 @@ def configure_operator(operator: Operator, settings: EndpointSettings, ticks: in
     operator.first_update_tick = wire.MAX_TICK
     operator.newest_force_tick = wire.FIRST_TICK - 1
     operator.depth = wire.MIN_DEPTH
-    operator.leads = settings.lead
+    operator.live, operator.leads = live, settings.lead
 
 
 @kernel
@@ -117,7 +118,11 @@ def run_tick(operator: Operator, model: Model, rows: Array[Row]) -> None:
 def _log_command(operator: Operator) -> None:
     if operator.tick < operator.end_tick:
         row = operator.commands[operator.tick % LOG_TICKS]
-        row[wire.ABSENT] = not all_finite(operator.command)
+        # A hand whose force has faded sinks into what it touched, so the robot must not follow it.
+        stage = operator.force_stage
+        started = operator.tick > operator.buffer.delay_ticks + stage.fade_after_ticks
+        numb = operator.live and started and stage.state in (FORCE_OFF, FORCE_FADING)
+        row[wire.ABSENT] = numb or not all_finite(operator.command)
         if row[wire.ABSENT]:
             copy(operator.commands[(operator.tick - 1) % LOG_TICKS], row[: wire.ABSENT])
         else:

@@ -86,6 +86,18 @@ def test_a_clutch_frees_the_hand_and_leaves_the_robot_where_it_was():
     assert abs(wall.pose()[0]) < 0.001 and result.rows["output_n"][-1, 2] > 0.5
 
 
+def test_the_robot_does_not_follow_a_hand_that_has_lost_its_force():
+    class FailingSensor(Wall):
+        def step(self, tick, target, force_n):
+            super().step(tick, target, force_n)
+            force_n *= np.nan if tick > 2000 else 1
+
+    wall = FailingSensor()
+    position_m, force_n, _ = run(12, open_hand("press"), wall, 3000).grip.series()
+    assert not force_n[2200:].any() and position_m[-1, 2] < -0.022
+    assert wall.pose()[2] == pytest.approx(-0.0125, abs=0.001)
+
+
 def test_dragging_over_a_mujoco_table_does_not_bounce():
     pytest.importorskip("mujoco")
     position_m, force_n, _ = run(12, open_hand("drag"), open_robot_device("mujoco:tap"), 4000).grip.series()
