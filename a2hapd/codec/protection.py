@@ -21,6 +21,7 @@ _SUDDEN_RISE, _SETTLED_RISE = 0.065, 0.015
 _ALWAYS_CONGESTED = 0.25
 _LONGEST_CONGESTION_UPDATES = 1000  # loss that backing off has not ended by then is the link's own
 _POOR_LOSS = 0.6
+_OUTAGE_UPDATES = 8
 # Failed ticks that one update may be expected to cost: a share of the target, at 40 updates a second.
 _FAILURE_BUDGET_TICKS = 0.3 * (1 - TARGET_RELIABILITY) / 0.04
 
@@ -51,6 +52,8 @@ def observe_delivery(protection: Protection, sent: int, arrived: int) -> None:
     """Count an update's copies, and how many of them came in time to be played."""
     lost = 1 - arrived / sent
     protection.recent_loss += (lost - protection.recent_loss) / _RECENT_UPDATES
+    if arrived and protection.lost_in_a_row >= _OUTAGE_UPDATES:  # an outage that has ended is no poor link
+        protection.recent_loss = protection.fresh_loss
     protection.poor = protection.recent_loss > _POOR_LOSS / (1.5 if protection.poor else 1)
     if protection.lost_in_a_row == 0:
         _observe_fresh_loss(protection, lost)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from a2hapd.safety.force import FORCE_ACTIVE
 from a2hapd.traces.playlist import endless
 from a2hapd.traces.scenes import builtin_scene
 from tests.protocol.faults import Run, Schedule
@@ -49,6 +50,7 @@ def test_the_link_is_safe_through_faults_and_right_after_them(scene, schedule_se
     shown_n = operator.rows["shown_n"][first:stop]
     error_n = np.linalg.norm(force_n[first:stop] - shown_n, axis=1)
     wrong = error_n > np.maximum(0.1, 0.1 * np.linalg.norm(shown_n, axis=1))
+    assert operator.endpoint.force_stage.state == FORCE_ACTIVE
     assert first > 0
     assert stop - first > 500
     assert not wrong.any(), f"{wrong.sum()} ticks from {first + wrong.argmax()} after {schedule}"
