@@ -17,7 +17,7 @@ import time
 from collections import deque
 from pathlib import Path
 
-from processes import Process, free_address
+from processes import Process, free_address, run_ahead_of_other_programs
 
 from a2hapd.protocol.channel import Channel
 from a2hapd.protocol.handshake import HELLO_MARK
@@ -171,6 +171,7 @@ def main():
     parser.add_argument("--datagrams", type=int, default=1_000_000, help="to each daemon")
     parser.add_argument("--rate", type=int, default=5000, help="a second, to each side of the running link")
     arguments = parser.parse_args()
+    run_ahead_of_other_programs()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         create_key_file(folder / "key")

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -79,6 +80,12 @@ class Process:
         if status := self.popen.poll():
             time.sleep(0.1)
             raise RuntimeError(f"{self.popen.args} ended with status {status}:\n{''.join(self._log)}")
+
+
+def run_ahead_of_other_programs():
+    """If allowed. This process plays the network or a device, and its stalls are not the daemons'."""
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
 
 
 def free_address():

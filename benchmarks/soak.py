@@ -17,7 +17,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from processes import Process, free_address
+from processes import Process, free_address, run_ahead_of_other_programs
 
 from a2hapd.devices.port import Command, OperatorClient, RobotClient
 from a2hapd.protocol.keys import create_key_file
@@ -158,6 +158,7 @@ def main():
     parser.add_argument("--kills", type=int, default=5, help="of each daemon")
     parser.add_argument("--ran", default="urllc", help="a profile; 'none' is plain loopback, without root")
     arguments = parser.parse_args()
+    run_ahead_of_other_programs()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         network = Network(Path(folder), stack, arguments.ran)
         results = soak(network, 60 * arguments.minutes) if arguments.minutes else {}
