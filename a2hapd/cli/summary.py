@@ -8,6 +8,7 @@ from a2hapd.config import Config
 from a2hapd.errors import UserError
 from a2hapd.files import replacing
 from a2hapd.units import BOUND_FLOOR_N, TICKS_PER_S
+from a2hapd.wording import percent
 
 
 def check_outputs(config: Config, *inputs: str | os.PathLike[str] | None) -> None:
@@ -49,11 +50,12 @@ def _describe(summary: dict[str, Any]) -> list[str]:
     if "reliability" in summary:
         bound = f"{BOUND_FLOOR_N} N" + (f" or {summary['weber'] * 100:g}%" if summary["weber"] else "")
         lines["Reliability"] = (
-            f"{summary['reliability']:.4%} of ticks within {bound} of the true force "
+            f"{percent(summary['reliability'])} of ticks within {bound} of the true force "
             f"({summary['failed_ticks']:,} were not)"
         )
         lines["After safety"] = (
-            f"{summary['output_reliability']:.4%}, with {summary['limited_ticks']:,} ticks ramped or limited"
+            f"{percent(summary['output_reliability'])}, "
+            f"with {summary['limited_ticks']:,} ticks ramped or limited"
         )
         lines["Worst error"] = f"{summary['worst_error_n']:.3f} N"
     lines["Delay"] = f"{summary['playout_delay_ms']} ms from command to force"

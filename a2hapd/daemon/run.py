@@ -1,5 +1,7 @@
 """One daemon from start to summary."""
 
+import importlib
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -22,6 +24,7 @@ _TELEOPERATOR_COUNTS = (
 def open_daemon(role: str, config: Config, resources: ExitStack, board: int | None = None) -> Daemon:
     """Each side imports only its own kernels."""
     key_for(config)  # a bad address or key is refused before a device is waited for
+    _skip_blas_probe()
     if role == "operator":
         from a2hapd.daemon.operator import OperatorDaemon
 
@@ -29,6 +32,16 @@ def open_daemon(role: str, config: Config, resources: ExitStack, board: int | No
     from a2hapd.daemon.teleoperator import TeleoperatorDaemon
 
     return TeleoperatorDaemon(config, resources, board)
+
+
+def _skip_blas_probe() -> None:
+    """Where SciPy is installed, numba loads its BLAS just to see if it can: 0.2 s and 30 MB for nothing."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
 
 
 def summarise(daemon: Daemon) -> Summary:

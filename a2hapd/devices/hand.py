@@ -13,6 +13,7 @@ import numpy as np
 from a2hapd.compiled import Array, Floats, Struct, Vector, allocate, kernel
 from a2hapd.errors import UserError
 from a2hapd.traces.playlist import endless
+from a2hapd.traces.reader import load_trace
 from a2hapd.traces.trace import Trace
 from a2hapd.traces.velocity import WINDOW_TICKS
 from a2hapd.units import TICK_S, TICKS_PER_S, VELOCITY
@@ -120,7 +121,5 @@ def open_hand(argument: str) -> Hand:
     file = Path(name).expanduser()
     if not file.exists():
         raise UserError(f"the hand has no path {name!r}; give a trace or one of {', '.join(PATHS)}")
-    from a2hapd.traces.reader import load_trace  # the built-in paths do without its CSV library
-
     position_m = endless([load_trace(file)]).position_m
     return Hand(position_m - position_m[0], len(position_m))

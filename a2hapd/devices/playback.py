@@ -7,6 +7,7 @@ import numpy as np
 from a2hapd.compiled import Floats
 from a2hapd.errors import UserError
 from a2hapd.traces.playlist import endless
+from a2hapd.traces.reader import load_trace
 from a2hapd.traces.scenes import builtin_scene
 from a2hapd.traces.trace import Trace
 from a2hapd.units import COMMAND_SIZE, ORIENTATION, POSITION, VELOCITY
@@ -69,8 +70,6 @@ def open_scene_robot(argument: str) -> TraceRobot:
 def _load(file: str) -> Trace:
     if not file:
         raise UserError("the trace device needs a file: --device trace:FILE")
-    from a2hapd.traces.reader import load_trace  # the scene does without its CSV library
-
     return load_trace(Path(file).expanduser())
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from a2hapd.metrics.scrape import Scrape
 from a2hapd.units import TICKS_PER_S
+from a2hapd.wording import percent
 
 _MAX_LATE_SHARE = 0.001
 _CAUSES = {
@@ -92,7 +93,7 @@ def _daemon(window: Window) -> dict[str, str]:
         "Running": _info(now, "policy", "estimator"),
         "Link, safety": f"{now.state('link_state')}, {now.state('safety_state')}",
         "Played": f"{now.value('ticks_total') / TICKS_PER_S:,.1f} s",
-        "Reliability": known("reliability_ratio", f"{now.value('reliability_ratio'):.4%}"),
+        "Reliability": known("reliability_ratio", percent(now.value("reliability_ratio"))),
         "Failed ticks": count("failed_ticks_total"),
         "Error": known("force_error_newtons", error),
         "Uncertainty": f"{now.value('sigma_newtons'):.3f} N",

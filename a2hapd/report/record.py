@@ -9,10 +9,10 @@ from a2hapd.protocol.telemetry import LINK_UP
 from a2hapd.report.figure import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SILVER, Figure, Panel, Series
 from a2hapd.report.page import Report
 from a2hapd.report.run import Run, Values
-from a2hapd.report.wording import bound_in_words, percent
 from a2hapd.sim.confidence import reliability_interval
 from a2hapd.traces.names import AXES
 from a2hapd.units import BOUND_FLOOR_N, FORCE_STEPS_PER_N, TICK_S, TICKS_PER_S
+from a2hapd.wording import bound_in_words, percent
 
 MOST_POINTS = 1500
 CLOSE_UP_TICKS = 500
@@ -31,8 +31,8 @@ def record_report(run: Run, subject: str, weber: float) -> Report:
             notes.append(f"Counted as wrong: {unknown:,} ticks that lack the true or the shown force.")
         if "output" not in fields:
             notes.append(
-                "If this is a teleoperator's record, its shown force is what that side believed. "
-                "Add the operator's record to score what was played."
+                "While the link was down, a teleoperator's record has only its guess of the shown force. "
+                "Add the operator's record to score what was played then."
             )
     else:
         notes.append("This record lacks the true force. Add the teleoperator's record to see the error.")

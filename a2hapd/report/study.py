@@ -21,10 +21,10 @@ from a2hapd.report.figure import (
     Series,
 )
 from a2hapd.report.page import Report
-from a2hapd.report.wording import bound_in_words, percent
 from a2hapd.sim.scenario import Scenario
 from a2hapd.traces.names import AXES
 from a2hapd.units import TARGET_RELIABILITY, TICK_S, TICKS_PER_S
+from a2hapd.wording import bound_in_words, percent
 
 Summary = dict[str, Any]
 Study = dict[str, dict[str, Any]]  # as `sim.study.run_study` gives it

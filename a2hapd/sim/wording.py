@@ -1,6 +1,5 @@
 """A simulation's progress and summary, for people."""
 
-import math
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +9,7 @@ from rich.progress import Progress
 
 from a2hapd.sim.scenario import Scenario
 from a2hapd.units import TICKS_PER_S
+from a2hapd.wording import percent
 
 _VERDICTS = {
     "met": "met, with 95% confidence",
@@ -40,7 +40,7 @@ def describe(summary: Mapping[str, Any], scenario: Scenario) -> str:
         "Reliability": _reliability(summary, ""),
         "Paper's score": _reliability(summary, "paper_") if scenario.score == "paper" else "",
         "Target 99.999%": verdict,
-        "Output": f"{_percent(summary['output_reliability'])} reliable after the safety stage",
+        "Output": f"{percent(summary['output_reliability'])} reliable after the safety stage",
         "Worst error": f"{summary['worst_error_n']:.3f} N",
         "Force packets": f"{summary['force_packets']:,}: "
         f"{summary['force_packets_per_s']:.1f} a second per user, {kilobytes_per_s('force'):.1f} kB/s",
@@ -62,14 +62,9 @@ def _reliability(summary: Mapping[str, Any], prefix: str) -> str:
     low, high = summary[f"{prefix}reliability_interval"]
     failures = summary[f"{prefix}failures"]
     failed = f"failed ticks: {_by_cause(failures)}" if any(failures.values()) else "no tick failed"
-    interval = f"95% interval {_percent(low)} to {_percent(high)}"
-    return f"{_percent(summary[f'{prefix}reliability'])} ({interval}); {failed}"
+    interval = f"95% interval {percent(low)} to {percent(high)}"
+    return f"{percent(summary[f'{prefix}reliability'])} ({interval}); {failed}"
 
 
 def _by_cause(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in counts.items() if count)
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that no failure is rounded away."""
-    return f"{math.floor(share * 1e7 + 1e-6) / 1e5:.5f}%"

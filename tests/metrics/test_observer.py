@@ -138,6 +138,6 @@ def test_status_names_the_cause_and_shows_labels_as_text(a2hapd, free_port):
         shown = status.stdout.read()
     observer.close()
     assert "mostly because the network is congested" in " ".join(shown.split())
-    for text in ('[red]"x[2J, hold', "90.0000%", "< 50 µs", "< 5 ms"):
+    for text in ('[red]"x[2J, hold', "90%", "< 50 µs", "< 5 ms"):
         assert text in shown
     assert f"no daemon answers at 127.0.0.1:{port}" in a2hapd("status", port).stderr

@@ -10,7 +10,7 @@ from a2hapd.errors import UserError
 from a2hapd.report.page import html_of
 from a2hapd.report.record import record_report
 from a2hapd.report.run import Run, read_run
-from a2hapd.report.wording import percent
+from a2hapd.wording import percent
 
 TICKS = np.arange(4000)
 TRUE_N = np.round(np.sin(TICKS / 300)[:, None] * [3, 0, 1], 4)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from a2hapd.report.wording import percent
+from a2hapd.wording import percent
 
 POLICIES = {"bounded", "a2hap", "xhap", "jnd", "every-sample"}
 

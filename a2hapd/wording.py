@@ -1,4 +1,4 @@
-"""Phrases that both kinds of report use."""
+"""Phrases that summaries and reports share."""
 
 import math
 
