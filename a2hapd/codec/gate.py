@@ -10,7 +10,6 @@ from a2hapd.codec.state import State, leaves_deadband
 from a2hapd.compiled import Floats, Struct, kernel
 from a2hapd.vectors import bound_n, distance
 
-_SIGMA_PER_TICK = 0.25  # the share of σ̂ by which the error may move in one tick
 _EARLIEST = 0.5  # of the way to the bound: noise that is wider than that is not worth chasing
 _UNSURE_MARGIN = 0.2  # of the bound, kept free while the operator's state is only guessed
 
@@ -19,6 +18,7 @@ class Gate(Struct):
     protection: Protection
     controller: Controller
     guards_loss: bool  # by sending early; under other policies, sending more does not make up for a loss
+    sigma_per_tick: float
     last_error_n: float
     urgent: bool  # the operator is wrong now unless this update arrives
 
@@ -26,6 +26,7 @@ class Gate(Struct):
 def configure_gate(gate: Gate, settings: CodecSettings, seed: int) -> None:
     configure_controller(gate.controller, settings.a2hap)
     gate.guards_loss = settings.policy == "bounded"
+    gate.sigma_per_tick = settings.sigma_per_tick
     gate.protection.jitter_seed = seed * 7919 % 1_000_003
 
 
@@ -46,7 +47,7 @@ def _protected_copies(gate: Gate, error_n: float, room_n: float, sigma_n: float,
     """Send early where that leaves time for a second try, and in copies where it does not."""
     protection, controller = gate.protection, gate.controller
     caution = controller.decay_per_tick / controller.initial_decay_per_tick
-    reach_n = caution * (max(error_n - gate.last_error_n, 0.0) + _SIGMA_PER_TICK * sigma_n)
+    reach_n = caution * (max(error_n - gate.last_error_n, 0.0) + gate.sigma_per_tick * sigma_n)
     blind_ticks = max(protection.feedback_ticks - 1, 0)
     near = room_n < reach_n and error_n > _EARLIEST * (error_n + room_n)
     if not (due or (near and blind_ticks == 0 and not protection.congested)):

@@ -34,6 +34,9 @@ class CodecSettings(Section):
     protection: Literal["auto", "off"] = Field(
         "auto", description="send early and in copies as loss demands; off sends once, at the bound"
     )
+    sigma_per_tick: float = Field(
+        default=0.25, ge=0, le=10, description="protection expects the error to grow by this much of σ̂ a tick"
+    )
     max_silence_ms: int = Field(50, ge=0, le=1000, description="the heartbeat's interval; 0 for none")
     a2hap: A2hapSettings = Field(default_factory=A2hapSettings)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from a2hapd.codec.fitter import Fitter, compose_update, observe
 from a2hapd.codec.gate import Gate, decide, mean_sigma_n
 from a2hapd.codec.predictor import Model
-from a2hapd.codec.protection import MAX_PAUSE_TICKS, loss_rate, pause_ticks
+from a2hapd.codec.protection import MAX_PAUSE_TICKS, loss_rate, pause_ticks, scatter_ticks
 from a2hapd.codec.replica import LOG_TICKS, entry_at
 from a2hapd.codec.rules import BOUNDED
 from a2hapd.codec.state import take_update
@@ -79,7 +79,11 @@ def _encode_force(sender: Sender, model: Model, rows: Array[Row], may_send: bool
         sender.force_n,
     )
     state, rules, entry = mirror.replica.state, mirror.replica.rules, entry_at(mirror.replica, tick)
+    was_in_step = not mirror.lost
     advance(mirror, model, sender.inbox, tick)
+    if was_in_step and mirror.lost:  # an outage does this to a whole cell at once
+        scatter = scatter_ticks(gate.protection, MAX_PAUSE_TICKS, tick)
+        sender.keyframe_tick = max(sender.keyframe_tick, tick + scatter)
     copies, held_back = 0, False
     if may_send:
         observe(sender.fitter, model, state.predictor, entry.command, true_n)

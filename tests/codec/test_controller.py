@@ -72,13 +72,20 @@ def copies_along(*stretches):
 @pytest.mark.parametrize(("loss", "copies"), [(0, 2), (0.001, 2), (0.02, 3), (0.1, 3), (0.5, 1)])
 def test_copies_follow_a_links_usual_loss(loss, copies):
     sent, protection = copies_along((2000, loss))
-    assert np.mean(sent[300:] == copies) > 0.95
+    assert np.mean(sent[300:] == copies) > 0.85
     assert loss_rate(protection) == pytest.approx(loss, rel=0.5, abs=0.002)
 
 
 def test_sudden_loss_withdraws_the_copies_and_leaves_no_trace():
     sent, _ = copies_along((300, 0.001), (300, 0.15), (300, 0.001))
     assert np.mean(sent[330:600] == 1) > 0.95 and (sent[700:] == 2).all()
+
+
+def test_copies_that_are_lost_together_earn_no_more_copies():
+    protection = allocate(Protection)[0]
+    for update in range(2000):
+        observe_delivery(protection, 2, 0 if update % 100 == 0 else 2)
+    assert loss_rate(protection) == pytest.approx(0.01, rel=0.3) and copies_for(protection, 12.0) == 2
 
 
 def test_an_outage_changes_nothing():

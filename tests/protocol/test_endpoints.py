@@ -31,7 +31,7 @@ def test_the_live_score_is_what_the_operator_played(scene, policy):
     def network(direction, now_ms, words):
         return (
             []
-            if chance.random() < 0.25
+            if chance.random() < 0.35
             else [chance.lognormvariate(1.5, 0.3) + 20 * (chance.random() < 0.05)]
         )
 

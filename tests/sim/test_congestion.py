@@ -29,10 +29,10 @@ def load_and_failures(ticks, **events):
 
 def test_halved_capacity_cuts_the_load_which_then_returns():
     load, failures = load_and_failures(
-        10_000, uplink=[{"start_s": 2, "duration_s": 3, "capacity_share": 0.4}]
+        12_000, uplink=[{"start_s": 4, "duration_s": 3, "capacity_share": 0.4}]
     )
-    assert load[4] < 0.9 and load[8:] == pytest.approx(1, abs=0.1)
-    assert failures[8:].sum() < failures[2:5].sum() / 100
+    assert load[6] < 0.9 and load[10:] == pytest.approx(1, abs=0.1)
+    assert failures[10:].sum() < failures[4:7].sum() / 100
 
 
 def test_an_outage_of_the_whole_cell_does_not_bring_it_down():
