@@ -15,6 +15,7 @@ from a2hapd.sim.scenario import Scenario
 from a2hapd.traces.reader import load_trace
 from a2hapd.traces.scenes import builtin_scene
 from a2hapd.traces.trace import Trace
+from tests.protocol.pair import Pair
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +75,7 @@ def test_one_user_decides_as_the_endpoints_do_under_another_driver(scene, delay_
     def network(direction, now_ms, words):
         return [] if direction == "force" and now_ms >= 300 and (now_ms - 300) % 170 < 4 else [delay_ms]
 
-    pair = runpy.run_path(str(Path(__file__).parents[1] / "protocol/pair.py"))["Pair"]
-    endpoints = pair(scene, network, ticks=4000).run()
+    endpoints = Pair(scene, network, ticks=4000).run()
     outages = [{"start_s": 0.3, "duration_s": 0.004, "every_s": 0.17}]
     scenario = cell(scene, {"delay_ms": delay_ms, "events": outages}, {"delay_ms": delay_ms}, ticks=4000)
     rows, summary = rows_of(scenario), summary_of(scenario)
