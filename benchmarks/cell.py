@@ -173,6 +173,8 @@ def plain():
     rows = {each: [run(name, cell(bler), estimator=each) for name, bler in CELLS] for each in ESTIMATORS[1:]}
     rows["jnd"] = [baseline(name, cell(bler), "jnd", False) for name, bler in CELLS]
     capacity_table(CELL_LABELS, rows)
+    rows = {each: [run("bilateral", cell(block_bytes=32), estimator=each)] for each in ESTIMATORS[1:]}
+    capacity_table(["bilateral, 32-byte blocks"], rows)
 
 
 @section
@@ -181,8 +183,8 @@ def variants():
     runs = {
         "no σ̂": run("bilateral", cell(), sigma_per_tick=0),
         "urgent first": run("bilateral", cell(scheduler="urgent-first")),
+        "32-byte blocks": run("bilateral", cell(block_bytes=32)),
     }
-    runs |= {f"32-byte blocks, {e}": run("bilateral", cell(block_bytes=32), estimator=e) for e in ESTIMATORS}
     rows = {label: [scenario] for label, scenario in runs.items()}
     table(["Variant", "Users"], grid(find_capacity, rows, lambda found: f"{found['users']}, {rate(found)}/s"))
 

@@ -1,7 +1,8 @@
 """The most users that meet the reliability target.
 
 A count that passes takes a full set of runs, and one that fails is dropped as soon as it has used
-up its failures. So the search starts from a guess by load, and takes small steps from there.
+up its failures. So the search starts from too many users, and lets each failure rate say how
+far to step.
 """
 
 import math
@@ -26,8 +27,8 @@ USER_TICKS_PER_RUN = 1_000_000
 
 _LEAST_TICKS = 3000
 _PILOT_USERS, _PILOT_TICKS = 100, 1500
-_GUESSED_LOAD = 0.62  # of capacity
-_STEP = 1.12
+_GUESSED_LOAD = 0.85  # of capacity
+_STEEPNESS = 12  # near the limit, failures grow about as this power of the number of users
 
 
 def find_capacity(
@@ -41,19 +42,25 @@ def find_capacity(
         if report:
             report(trial)
         passed, failed = (users, failed) if trial["passed"] else (passed, users)
-        if not passed:
-            failures = trial["paper_failures" if scenario.score == "paper" else "failures"]
-            crowded = 2 * failures["congestion"] > sum(failures.values())
-            # Little is gained by fewer users where congestion is not the cause, unless it is gone.
-            shrink = _STEP ** len(trials) if crowded or (len(trials) == 1 and failures["congestion"]) else 8
-            users = max(int(users / shrink), 1)
-        elif failed > MAX_USERS:
-            users = min(math.ceil(users * _STEP ** len(trials)), MAX_USERS)
-        else:
-            users = max(round(math.sqrt(passed * failed)), passed + 1)
+        users = _next_count(trial, scenario.score, passed, failed)
     kept = ("users", "passed", "ticks", "reliability", "paper_reliability", "failures", "force_packets_per_s")
     listed = [{key: trial[key] for key in kept} for trial in trials.values()]
     return trials[passed or 1] | {"users": passed, "trials": listed}
+
+
+def _next_count(trial: dict[str, Any], score: str, passed: int, failed: int) -> int:
+    failures = trial["paper_failures" if score == "paper" else "failures"]
+    excess = max(sum(failures.values()) / trial["ticks"] / (1 - TARGET_RELIABILITY), 0.1)
+    aim = trial["users"] / excess ** (1 / _STEEPNESS)
+    if trial["passed"]:
+        aim = max(aim, passed * (1 + RESOLUTION), passed + 1)
+    else:
+        aim = min(aim, math.ceil(failed / (1 + RESOLUTION)), failed - 1)
+        if not passed and 4 * failures["congestion"] < sum(failures.values()):
+            aim = max(failed / 8, 1)  # fewer users will hardly help, so find that out quickly
+    if not passed < int(aim) < failed:
+        aim = math.sqrt(passed * failed)
+    return max(int(aim), passed + 1)
 
 
 def try_users(scenario: Scenario, workers: Workers = map) -> dict[str, Any]:
