@@ -8,7 +8,7 @@ from a2hapd.errors import UserError
 from a2hapd.transport.address import parse_url
 from a2hapd.transport.interface import Transport
 from a2hapd.transport.stream import IpcListener, Stream
-from a2hapd.transport.udp import RawUdp, ZmqUdp
+from a2hapd.transport.udp import InterfaceUdp, RawUdp, ZmqUdp
 
 
 def open_transport(url: str, bind: bool) -> Transport:
@@ -25,7 +25,10 @@ def open_transport(url: str, bind: bool) -> Transport:
         if address.scheme == "tcp":
             host = f"[{address.host}]" if address.host.version == 6 else address.host
             return Stream(f"tcp://{host}:{address.port}", bind)
-        return ZmqUdp(address, bind) if address.scheme == "udp" else RawUdp(address, bind)
+        if address.scheme == "rawudp":
+            return RawUdp(address, bind)
+        can_go_down = bind and not (address.host.is_loopback or address.host.is_unspecified)
+        return InterfaceUdp(address) if can_go_down else ZmqUdp(address, bind)
     except (OSError, zmq.ZMQError) as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise UserError(f"cannot {'bind' if bind else 'connect to'} {url}: {reason}") from None

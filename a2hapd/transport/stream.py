@@ -32,7 +32,6 @@ _OPTIONS: dict[int, int] = {
 class Stream(AddressedSocket):
     def __init__(self, endpoint: str, bind: bool) -> None:
         super().__init__(zmq.STREAM, endpoint, bind, {**_OPTIONS, zmq.IPV6: endpoint.startswith("tcp://[")})
-        self._connects = not bind
         self._peer = b""
         self._unfinished: dict[bytes, bytes] = {}  # for each connection, oldest first: a datagram's start
         self._ready: deque[bytes] = deque()  # all from the latest sender
@@ -52,7 +51,7 @@ class Stream(AddressedSocket):
 
     def send(self, data: bytes) -> None:
         alive = self._write(self._peer, len(data).to_bytes(2) + data) and self._peer in self._unfinished
-        if not alive and self._connects and self._peer:
+        if not alive and not self._binds and self._peer:
             # With IMMEDIATE, a STREAM socket retries a refused connection but not a broken one.
             self._peer = b""
             self._unfinished.clear()
@@ -87,7 +86,7 @@ class Stream(AddressedSocket):
         if len(self._unfinished) == MAX_CONNECTIONS:
             self._hang_up(next(other for other in self._unfinished if other != self._peer))
         self._unfinished[self._sender] = b""
-        if self._connects:
+        if not self._binds:
             self._peer = self._sender
 
     def _hang_up(self, connection: bytes) -> None:

@@ -2,12 +2,15 @@
 
 import select
 import socket
+from contextlib import suppress
 
 import zmq
 
 from a2hapd.protocol.limits import MAX_DATAGRAM_BYTES
 from a2hapd.transport.address import HostAddress
 from a2hapd.transport.zeromq import AddressedSocket
+
+_PROBE_AFTER_EMPTY_READS = 128
 
 
 def _bound_socket(address: HostAddress, bind: bool) -> socket.socket:
@@ -31,21 +34,11 @@ class ZmqUdp(AddressedSocket):
         with _bound_socket(address, bind) as probe:
             host, port = probe.getsockname()
         super().__init__(zmq.DGRAM, f"udp://{host}:{port}", True, {zmq.SNDHWM: 256, zmq.RCVHWM: 1024})
-        self._empty_reads = 0
         self._peer = self._home = b"" if bind else f"{address.host}:{address.port}".encode()
 
     def receive(self) -> bytes | None:
         data = self._read()
-        if data is not None:
-            self._empty_reads = 0
-            return data if len(data) <= MAX_DATAGRAM_BYTES else b""
-        self._empty_reads += 1
-        # ZeroMQ rebinds after a failed send, and gives up for good if the interface is down just then.
-        if self._empty_reads % 32:
-            return None
-        if not self._socket.poll(0, zmq.POLLOUT):
-            self._socket.bind(self._endpoint)
-        return self.receive()  # those calls can swallow the signal too
+        return data if data is None or len(data) <= MAX_DATAGRAM_BYTES else b""
 
     def send(self, data: bytes) -> None:
         self._write(self._peer, data)
@@ -58,6 +51,44 @@ class ZmqUdp(AddressedSocket):
 
     def trust_sender(self) -> None:
         self._peer = self._sender
+
+
+class InterfaceUdp(ZmqUdp):
+    """Bound to one interface's address. If a send fails while that is down, ZeroMQ stops listening for good.
+
+    So the socket is replaced when its port turns out to be free, behind a descriptor that stays the same.
+    """
+
+    def __init__(self, address: HostAddress) -> None:
+        super().__init__(address, bind=True)
+        self._address = address
+        self._empty_reads = 0
+        self._signal = select.epoll()
+        self._signal.register(self._socket.fileno(), select.EPOLLIN)
+
+    def fileno(self) -> int:
+        return self._signal.fileno()
+
+    def receive(self) -> bytes | None:
+        data = super().receive()
+        self._empty_reads = self._empty_reads + 1 if data is None else 0
+        if self._empty_reads == _PROBE_AFTER_EMPTY_READS:
+            self._empty_reads = 0
+            with suppress(OSError):  # still listening, or still down
+                _bound_socket(self._address, bind=True).close()
+                self._replace_socket()
+                return self.receive()
+        return data
+
+    def close(self) -> None:
+        self._signal.close()
+        super().close()
+
+    def _replace_socket(self) -> None:
+        self._signal.unregister(self._socket.fileno())
+        self._socket.close(linger=0)
+        self._open()
+        self._signal.register(self._socket.fileno(), select.EPOLLIN)
 
 
 class RawUdp:

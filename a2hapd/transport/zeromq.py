@@ -11,24 +11,28 @@ _send = Socket.send
 
 class AddressedSocket:
     def __init__(self, kind: int, endpoint: str, bind: bool, options: dict[int, int]) -> None:
-        self._socket = zmq.Context().socket(kind)
-        try:
-            for option, value in options.items():
-                self._socket.set(option, value)
-            (self._socket.bind if bind else self._socket.connect)(endpoint)
-        except zmq.ZMQError:
-            self._socket.context.destroy(linger=0)
-            raise
-        self._endpoint = endpoint
-        self._readable = [(self._socket, int(zmq.POLLIN))]
-        self._next_frame = self._socket.recv
+        self._context = zmq.Context()
+        self._kind, self._endpoint, self._binds, self._options = kind, endpoint, bind, options
         self._sender = b""
+        try:
+            self._open()
+        except zmq.ZMQError:
+            self._context.destroy(linger=0)
+            raise
 
     def fileno(self) -> int:
         return self._socket.fileno()
 
     def close(self) -> None:
-        self._socket.context.destroy(linger=0)  # waits until the port is free again
+        self._context.destroy(linger=0)  # waits until the port is free again
+
+    def _open(self) -> None:
+        self._socket = self._context.socket(self._kind)
+        for option, value in self._options.items():
+            self._socket.set(option, value)
+        (self._socket.bind if self._binds else self._socket.connect)(self._endpoint)
+        self._readable = [(self._socket, int(zmq.POLLIN))]
+        self._next_frame = self._socket.recv
 
     def _read(self) -> bytes | None:
         if not zmq_poll(self._readable, 0):  # cheaper than catching zmq.Again

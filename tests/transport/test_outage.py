@@ -1,5 +1,6 @@
 """An interface that goes down and comes back, in a network namespace of its own."""
 
+import select
 import subprocess
 import sys
 import time
@@ -30,12 +31,17 @@ def play_outage(scheme):
     ip("link set lo up")
     ip("address add 10.0.0.1/32 dev lo")
     ends = [open_transport(f"{scheme}://10.0.0.1:7000", bind) for bind in (True, False)]
+    descriptor = ends[0].fileno()
     assert any(answers(*ends, 20) for _ in range(200))
     ip("address del 10.0.0.1/32 dev lo")
     answers(*ends, 100)
     assert not answers(*ends, 20)
     ip("address add 10.0.0.1/32 dev lo")
     assert any(answers(*ends, 20) for _ in range(200))
+    while ends[0].receive() is not None:
+        pass
+    ends[1].send(b"command")
+    assert select.select([descriptor], [], [], 5)[0]  # the one that the caller was given at first
     for end in ends:
         end.close()
 
