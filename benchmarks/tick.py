@@ -6,6 +6,7 @@ of the rounds. `--endurance` instead runs the daemons and the empty loop at the 
 
 import argparse
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -34,14 +35,15 @@ def cpu_ns(pid):
     return total
 
 
-def start(contender, seconds):
+def start(contender, seconds, pinned=False):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     sides = []
-    for role in ("teleoperator", "operator"):
+    for role, cpu in zip(("teleoperator", "operator"), sorted(os.sched_getaffinity(0))[-2:], strict=True):
         script = Path(__file__).with_name("contenders.py")
         command = [sys.executable, script, contender[0], role, str(port), str(seconds), *contender[1:]]
+        command = ["taskset", "-c", str(cpu), *command] if pinned else command
         sides.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
         sides[-1].stdout.readline()
     return sides
@@ -58,8 +60,8 @@ def finish(sides):
     return json.loads(report)
 
 
-def measure(contender, seconds):
-    sides = start(contender, seconds)
+def measure(contender, seconds, pinned):
+    sides = start(contender, seconds, pinned)
     time.sleep(0.5)
     before_ns, started_ns = sum(cpu_ns(side.pid) for side in sides), time.monotonic_ns()
     time.sleep(seconds - 1)
@@ -68,8 +70,8 @@ def measure(contender, seconds):
     return [*report["round_trip_us"], share * 1000, report["late_ticks"]]
 
 
-def compare(names, seconds, rounds):
-    runs = [{name: measure(CONTENDERS[name], seconds) for name in names} for _ in range(rounds)]
+def compare(names, seconds, rounds, pinned):
+    runs = [{name: measure(CONTENDERS[name], seconds, pinned) for name in names} for _ in range(rounds)]
     print("| Contender | Round trip p50 (µs) | p99 (µs) | CPU per tick, both sides (µs) | Late ticks |")
     print("|---|---|---|---|---|")
     medians = {}
@@ -99,10 +101,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "--only", default="", help="run the contenders whose names contain one of these|words"
     )
+    parser.add_argument("--pin", action="store_true", help="give each side of every contender one CPU")
     parser.add_argument("--endurance", type=float, metavar="SECONDS")
     arguments = parser.parse_args()
     if arguments.endurance:
         endure(arguments.endurance)
     else:
         chosen = [name for name in CONTENDERS if any(word in name for word in arguments.only.split("|"))]
-        compare(chosen, arguments.seconds, arguments.rounds)
+        compare(chosen, arguments.seconds, arguments.rounds, arguments.pin)

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from a2hapd.cli.cell_options import RAN_HELP, add_seed
 from a2hapd.cli.options import add_options, config_from
 from a2hapd.cli.summary import check_outputs, write_json
+from a2hapd.errors import UserError
 from a2hapd.ran.profile import load_profile
 
 _SIDES = ("operator", "teleoperator")
@@ -21,6 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.connect_operator and arguments.connect_teleoperator:
+        raise UserError("two daemons that both bind never call each other; let one connect to the relay")
     config = config_from(arguments)
     profile = load_profile(arguments.ran)
     check_outputs(config, arguments.config, arguments.ran)

@@ -148,6 +148,7 @@ def test_a_signal_leaves_no_process_and_keeps_the_record(start, tmp_path, number
         ("operator", "either --bind URL or --connect URL"),
         ("operator --bind udp://0.0.0.0:7400", "needs a key"),
         ("operator --connect {free} --connect-timeout-s 0.2", "no teleoperator answered"),
+        ("ran --connect-operator {free} --connect-teleoperator {free}", "both bind"),
         ("teleoperator --bind {taken}", "already in use"),
     ],
 )
