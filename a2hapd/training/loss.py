@@ -10,10 +10,10 @@ from a2hapd.units import BOUND_FLOOR_N
 
 NOISE_FLOOR_N = 0.005
 NLL_WEIGHT, CALIBRATION_WEIGHT = 0.1, 0.05
-PAPER_WEIGHT, COVERAGE_WEIGHT, OVERRUN_WEIGHT, LEAD_WEIGHT = 0.3, 2.0, 0.03, 4.0
+PAPER_WEIGHT, COVERAGE_WEIGHT, OVERRUN_WEIGHT, LEAD_WEIGHT = 0.3, 3.0, 0.03, 4.0
 LARGEST_RESIDUAL = 2.0  # in bounds; an impact's fourth power would drown everything else
 SOFTNESS = 0.15  # of the bound's edge
-COVERAGE, COVERAGE_SIGMAS = 0.95, 1.96
+COVERAGE, COVERAGE_SIGMAS = 0.96, 1.96  # aims above 95%, since new runs surprise more than old ones
 IDLE_BELOW = 0.01  # an axis with a smaller share of the uncertainty does not move
 
 
@@ -51,11 +51,15 @@ def total_loss(batch: Batch, change: Tensor, log_variance: Tensor, lead_change: 
     moving = batch.shares[batch.stretch] > IDLE_BELOW
     mask = active((level + batch.change) * unit_n[:, None], NOISE_FLOOR_N)
     paper = paper_loss(*_tamed(residual, log_variance, moving), mask, NLL_WEIGHT, CALIBRATION_WEIGHT)
-    by_tick = PAPER_WEIGHT * (reached + OVERRUN_WEIGHT) * (paper + error.square().log1p())
-    by_tick = by_tick + COVERAGE_WEIGHT * reached * _miscoverage(residual.detach(), log_variance, moving)
+    accuracy = _mean(paper + error.square().log1p(), weight * (reached + OVERRUN_WEIGHT))
+    coverage = _mean(_miscoverage(residual.detach(), log_variance, moving), reached * ticks * age**-0.25)
 
     lead = (4 + (batch.lead_change - lead_change).square().sum(1) / 4).sqrt().mean()
-    return packets + (weight * by_tick).sum() / (weight * reached).sum() + LEAD_WEIGHT * lead
+    return packets + PAPER_WEIGHT * accuracy + COVERAGE_WEIGHT * coverage + LEAD_WEIGHT * lead
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum()
 
 
 def _by_stretch(batch: Batch, values: Tensor) -> Tensor:
@@ -77,7 +81,7 @@ def _tamed(residual: Tensor, log_variance: Tensor, moving: Tensor) -> tuple[Tens
     scale = variance.detach().sum(1, keepdim=True).clamp(1)
     residual = residual * scale.rsqrt()
     residual = residual * (LARGEST_RESIDUAL / _size(residual).clamp(LARGEST_RESIDUAL))[:, None]
-    return residual, torch.where(moving, variance / scale + 1e-3, 1.0).log()
+    return residual, torch.where(moving, variance / scale + 1e-2, 1.0).log()
 
 
 def _miscoverage(residual: Tensor, log_variance: Tensor, moving: Tensor) -> Tensor:

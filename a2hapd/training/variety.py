@@ -34,7 +34,8 @@ def _draw(random: np.random.Generator, least: float, most: float) -> float:
 
 def _distort(random: np.random.Generator, trace: Trace) -> Trace:
     """A piece of the trace, as another person on a stiffer or softer object might have made it."""
-    pace = _draw(random, 0.75, 1.33) if random.random() < 0.5 else 1.0
+    held = np.diff(trace.force_n[:RUN_TICKS], axis=0).any(axis=1).mean() < 0.5  # resampling would blur it
+    pace = 1.0 if held or random.random() < 0.5 else _draw(random, 0.75, 1.33)
     first = random.integers(max(len(trace) - int(RUN_TICKS * pace), 0) + 1)
     times = np.arange(first, min(len(trace) - 1, first + RUN_TICKS * pace), pace)
     rows, share = times.astype(int), (times % 1)[:, None]
@@ -43,7 +44,21 @@ def _distort(random: np.random.Generator, trace: Trace) -> Trace:
         for values in (trace.position_m, trace.velocity_m_s, trace.force_n)
     )
     reach, effort = _draw(random, 0.6, 1.6), _draw(random, 0.6, 1.8) * random.choice([-1, 1])
+    if not held and random.random() < 0.6:
+        force_n = _on_another_rig(random, force_n)
     return Trace(trace.name, position_m * reach, velocity_m_s * reach * pace, force_n * effort)
+
+
+def _on_another_rig(random: np.random.Generator, force_n: Floats) -> Floats:
+    """Other lag, ringing, hardening, noise and bias, or the network learns each run by heart."""
+    ticks, turns = len(force_n), 2 * np.pi * _draw(random, 20, 200) * TICK_S * np.arange(200)
+    force_n = force_n[(np.arange(ticks) - random.integers(-2, 7)).clip(0, ticks - 1)]
+    ringing = random.uniform(-0.6, 1) * np.cos(turns) * np.exp(-_draw(random, 0.08, 0.6) * turns)
+    changes_n = np.diff(force_n, axis=0, prepend=force_n[:1])
+    force_n = force_n - np.column_stack([np.convolve(axis, ringing)[:ticks] for axis in changes_n.T])
+    force_n *= (1 + np.linalg.norm(force_n, axis=1, keepdims=True)) ** random.uniform(-0.2, 0.2)
+    noise_n = _draw(random, 0.002, 0.02) * _noise(random, ticks, 0, _draw(random, 3, 300), 1)
+    return np.asarray(force_n + (noise_n + random.normal(0, 0.2, 3)) * (np.ptp(force_n, axis=0) > 0))
 
 
 def _noise(random: np.random.Generator, ticks: int, centre_hz: float, width_hz: float, order: int) -> Floats:
