@@ -76,8 +76,8 @@ def random_scene(kind: str, seed: int, ticks: int) -> Trace:
     """One of `KINDS`, with its own hand, materials, pose and sensors."""
     random = np.random.default_rng([seed, *kind.encode()])
     gesture, ranges = KINDS[kind]
-    worlds = _world(**{field: _draw(random, *limits) for field, limits in (_HAND | ranges).items()})
-    hand = Hand(random, effort_m=_draw(random, 0.008, 0.04), pace=_draw(random, 0.5, 1.8))
+    worlds = _world(**{field: log_uniform(random, *limits) for field, limits in (_HAND | ranges).items()})
+    hand = Hand(random, effort_m=log_uniform(random, 0.008, 0.04), pace=log_uniform(random, 0.5, 1.8))
     lag_ticks = int(random.integers(MAX_LAG_TICKS + 1)) if random.random() < 0.6 else 0
     while hand.ticks < ticks + lag_ticks:
         gesture(hand)
@@ -112,19 +112,25 @@ def _sense_force(random: np.random.Generator, force_n: Floats) -> Floats:
     taps = np.hanning(random.integers(1, 12) + 2)
     white = random.normal(size=(3, len(force_n) + len(taps) - 1))
     noise = np.column_stack([np.convolve(axis, taps / np.linalg.norm(taps), "valid") for axis in white])
-    force_n = force_n + _draw(random, 0.001, 0.04) * noise + random.normal(0, _draw(random, 0.01, 0.5), 3)
-    return _hold(force_n, _draw(random, 1.3, 8)) if random.random() < 0.2 else force_n
+    force_n = (
+        force_n
+        + log_uniform(random, 0.001, 0.04) * noise
+        + random.normal(0, log_uniform(random, 0.01, 0.5), 3)
+    )
+    return _hold(force_n, log_uniform(random, 1.3, 8)) if random.random() < 0.2 else force_n
 
 
 def _sense_motion(random: np.random.Generator, position_m: Floats) -> tuple[Floats, Floats]:
     """A device that reports its own velocity, or an encoder or slow tracker whose velocity is derived."""
     rig = random.random()
     if rig < 0.4:
-        return position_m, _exact(position_m) + random.normal(0, _draw(random, 1e-5, 1e-3), position_m.shape)
-    step_m = _draw(random, 1 / POSITION_STEPS_PER_M, 3e-5)
+        return position_m, _exact(position_m) + random.normal(
+            0, log_uniform(random, 1e-5, 1e-3), position_m.shape
+        )
+    step_m = log_uniform(random, 1 / POSITION_STEPS_PER_M, 3e-5)
     position_m = np.round(position_m / step_m) * step_m
     if rig > 0.85:
-        position_m = _hold(position_m, _draw(random, 2, 35))
+        position_m = _hold(position_m, log_uniform(random, 2, 35))
     return position_m, derive_velocity(position_m)
 
 
@@ -138,5 +144,5 @@ def _hold(rows: Floats, period_ticks: float) -> Floats:
     return np.take(rows, sampled_at.astype(int), axis=0)
 
 
-def _draw(random: np.random.Generator, least: float, most: float) -> float:
+def log_uniform(random: np.random.Generator, least: float, most: float) -> float:
     return math.exp(random.uniform(math.log(least), math.log(most)))

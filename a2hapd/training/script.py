@@ -5,6 +5,7 @@ import json
 import warnings
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 from torch import Tensor, nn
@@ -82,5 +83,7 @@ def write_model(path: Path, weights: Any, about: dict[str, Any]) -> None:
     archive = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated
         torch.jit.save(torch.jit.script(Step(weights["network"])), archive, extras)
-    with replacing(path) as file:
-        file.write(archive.getvalue())
+    with ZipFile(archive) as saved, replacing(path) as file, ZipFile(file, "w") as kept:
+        for member in saved.infolist():
+            if not member.filename.endswith(".debug_pkl"):  # it names folders of the training machine
+                kept.writestr(member, saved.read(member))
