@@ -25,7 +25,7 @@ from a2hapd.training.validation import packet_rate
 from a2hapd.training.variety import draw_run
 
 RUNS_PER_ROUND, PASSES, BATCH_STRETCHES = 100, 2, 384
-FRESH_LEARNING_RATE, TUNING_LEARNING_RATE = 0.008, 0.002
+FRESH_LEARNING_RATE, TUNING_LEARNING_RATE = 0.008, 0.001
 VALIDATION_TICKS_PER_ROUND = 200_000  # longer validation sets are played less often
 NOISE_IN_RATES = 0.05  # a later model, trained further, wins over a rate that is better by less
 
