@@ -28,6 +28,11 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 @kernel
+def dot(a: Floats, b: Floats) -> float:
+    return float(a[0] * b[0] + a[1] * b[1] + a[2] * b[2])
+
+
+@kernel
 def norm(a: Floats) -> float:
     return math.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2])
 

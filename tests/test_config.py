@@ -24,6 +24,7 @@ def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
         ("webber = 0", "unknown setting 'webber' in .*did you mean 'weber'"),
         ("[safety]\nmax_force_n = -1", "safety.max_force_n in .*greater than 0"),
         ("duration = inf", "duration in .*finite"),
+        ("lead = true\npolicy = 'jnd'", "lead predicts with VarxHAP, which policy jnd does not run"),
         ("weber = ", "not valid TOML"),
     ],
 )

@@ -9,11 +9,11 @@ from a2hapd.codec.course import TRENDS
 from a2hapd.codec.history import BINS, ECHOES, EDGES, FORCE, History
 from a2hapd.codec.identify import Fit
 from a2hapd.codec.layers import activate, dense, mix
-from a2hapd.codec.material import M_S, SMOOTH, SPEED, M, dot, squash
+from a2hapd.codec.material import M_S, SMOOTH, SPEED, M, squash
 from a2hapd.codec.network import CODE, Singles
 from a2hapd.compiled import Floats, Struct, kernel
 from a2hapd.units import BOUND_FLOOR_N, TICK_S
-from a2hapd.vectors import distance, norm
+from a2hapd.vectors import distance, dot, norm
 
 GAPS = BINS - 1
 GAP_TICKS = (EDGES[2:] - EDGES[:-2]) / 2  # between the middles of neighbouring bins

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from a2hapd.codec.material import M_S, MOTION, SMOOTH, M, dot, follow_command
+from a2hapd.codec.material import M_S, MOTION, SMOOTH, M, follow_command
 from a2hapd.compiled import Floats, Ints, Struct, Vector, kernel
 from a2hapd.units import FORCE_STEPS_PER_N
-from a2hapd.vectors import distance, norm
+from a2hapd.vectors import distance, dot, norm
 
 # The past is read as means over bins of growing width; these are their edges, in ticks before now.
 EDGES = np.array([0, 1, 2, 3, 4, 5, 6, 8, 11, 15, 21, 30, 44, 66, 100, 160, 255])

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from a2hapd.codec.course import TRENDS, Outlook, survey
 from a2hapd.codec.layers import activate, dense, mix
-from a2hapd.codec.material import MOTION, dot, follow_command, squash
+from a2hapd.codec.material import MOTION, follow_command, squash
 from a2hapd.codec.network import INPUTS, SHAPES
 from a2hapd.codec.predictor import VARXHAP, Model, Predictor
 from a2hapd.codec.recall import Recall, memorise, recollect
 from a2hapd.codec.weights import LEAD_CLUES, LEAD_VECTORS, LEAD_WIDTH
 from a2hapd.compiled import Floats, Struct, Vector, kernel
-from a2hapd.vectors import bound_n, copy, distance, norm
+from a2hapd.vectors import bound_n, copy, distance, dot, norm
 
 MAX_HORIZON_TICKS = 100
 MEMORY_TICKS = (2, 6, 24)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from a2hapd.codec.triples import pack, unpack
 from a2hapd.compiled import Floats, Struct, Vector, kernel
 from a2hapd.units import POSITION_STEPS_PER_M, VELOCITY_STEPS_PER_M_S
-from a2hapd.vectors import copy, norm
+from a2hapd.vectors import copy, dot, norm
 
 # A motion is position, velocity and smoothed velocity, in wire steps so that smoothing is exact.
 SPEED, SMOOTH, MOTION = 3, 6, 9
@@ -46,11 +46,6 @@ class Response(Struct):
     speed_m_s: float
     smooth_m_s: float
     slip: Vector  # direction of sliding, fading to zero at rest
-
-
-@kernel
-def dot(a: Floats, b: Floats) -> float:
-    return float(a[0] * b[0] + a[1] * b[1] + a[2] * b[2])
 
 
 @kernel

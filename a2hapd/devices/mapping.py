@@ -20,10 +20,9 @@ from a2hapd.devices.interface import OperatorDevice, RobotDevice
 from a2hapd.devices.settings import MappingSettings
 from a2hapd.errors import UserError
 from a2hapd.protocol.settings import EndpointSettings
-from a2hapd.safety.geometry import dot
 from a2hapd.traces.trace import Trace
 from a2hapd.units import BUTTONS, COMMAND_SIZE, GRIPPER, ORIENTATION, TICK_S, VELOCITY
-from a2hapd.vectors import all_finite, fill
+from a2hapd.vectors import all_finite, dot, fill
 
 
 def fit_to_handle(

@@ -1,6 +1,8 @@
 """How the link is timed."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from a2hapd.codec.settings import CodecSettings
 from a2hapd.safety.settings import PassivitySettings, SafetySettings
@@ -20,3 +22,10 @@ class EndpointSettings(CodecSettings):
     lead: bool = Field(False, description="show the force predicted for now, not for a round trip ago")
     safety: SafetySettings = Field(default_factory=SafetySettings)
     passivity: PassivitySettings = Field(default_factory=PassivitySettings)
+
+    @model_validator(mode="after")
+    def _lead_needs_varxhap(self) -> Self:
+        if self.lead and self.estimator_in_use != "varxhap":
+            other = f"estimator {self.estimator}" if self.estimator != "varxhap" else f"policy {self.policy}"
+            raise ValueError(f"--lead predicts with VarxHAP, which {other} does not run")
+        return self

@@ -3,12 +3,7 @@
 import math
 
 from a2hapd.compiled import Floats, kernel
-from a2hapd.vectors import distance, norm
-
-
-@kernel
-def dot(a: Floats, b: Floats) -> float:
-    return float(a[0] * b[0] + a[1] * b[1] + a[2] * b[2])
+from a2hapd.vectors import distance, dot, norm
 
 
 @kernel

@@ -16,10 +16,10 @@ through a spring, which smooths the encoder's steps, and dies away with the forc
 import math
 
 from a2hapd.compiled import Floats, Struct, Vector, kernel
-from a2hapd.safety.geometry import dot, shorten
+from a2hapd.safety.geometry import shorten
 from a2hapd.safety.settings import PassivitySettings
 from a2hapd.units import MAX_POSITION_M, TICK_S
-from a2hapd.vectors import clamp, norm
+from a2hapd.vectors import clamp, dot, norm
 
 _SOFTEST_N_PER_M = 100.0  # a softer spring is not given all of its energy back
 _CREEP_TICKS = 90
