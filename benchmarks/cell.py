@@ -128,7 +128,8 @@ def networks():
         for name in ("uplink", "downlink")
     }
     runs = {name: run("bilateral", radio(name), 10, 1_000_000) for name in names}
-    runs["midband, delay fixed"] = run("bilateral", radio("midband"), 10, 1_000_000, playout_delay_ms=23)
+    for name, delay_ms in (("mmwave", 8), ("midband", 23)):
+        runs[f"{name}, delay fixed"] = run("bilateral", radio(name), 10, 1_000_000, playout_delay_ms=delay_ms)
     runs["midband, histograms"] = run("bilateral", radio("midband", **measured), 10, 200_000)
     runs |= {f"{name}, bursts": run("bilateral", radio(name, both=bursts), 10, 200_000) for name in names}
     runs |= {f"{name}, jnd": run("bilateral", radio(name), 10, 100_000, policy="jnd") for name in names}
@@ -232,32 +233,34 @@ def congestion():
     halving = [{"start_s": 5, "duration_s": 10, "capacity_share": 0.5}]
     runs = {}
     for link, share in (("1 ms", 0.6), ("1 ms", 0.9), ("12 ms", 0.9)):
-        users, profile = round(share * most[link]), cell(both=links[link], events=halving)
-        runs[f"{link}, {users} of {most[link]} users"] = run("bilateral", profile, users, 25_000)
-    calm = run("bilateral", cell(both=SLOW_FEEDBACK), round(0.9 * most["12 ms"]), 6000)
-    broken = replace(
-        calm, profile=cell(both=SLOW_FEEDBACK | {"events": [{"start_s": 3, "duration_s": 0.03}]})
-    )
-    *halved, (calm_load, _), (broken_load, _) = WORKERS(series, [*runs.values(), calm, broken])
+        calm = run("bilateral", cell(both=links[link]), round(share * most[link]), 25_000)
+        halved = replace(calm, profile=cell(both=links[link], events=halving))
+        runs[f"{link} feedback, {calm.users} of {most[link]} users"] = calm, halved
+    outage = cell(both=SLOW_FEEDBACK | {"events": [{"start_s": 3, "duration_s": 0.03}]})
+    results = WORKERS(series, [*itertools.chain(*runs.values()), replace(calm, profile=outage, ticks=6000)])
 
-    figure, rows, spans = Figure((10, 4), layout="constrained"), [], ((1, 5), (6, 15), (15, 19), (19, 25))
+    figure, rows, spans = Figure((10, 4), layout="constrained"), [], ((1, 5), (6, 15), (15, 18), (18, 25))
     panels = figure.subplots(2, len(runs), sharex=True, sharey="row").T
-    for axes, (label, scenario), (load, failed) in zip(panels, runs.items(), halved, strict=True):
-        failure_rate, parts = failed / scenario.users, [slice(1000 * a, 1000 * b) for a, b in spans]
-        rows.append([label, *(f"{load[s].mean():.1f}, {1 - failure_rate[s].mean():.4%}" for s in parts)])
-        plot_halving(axes, label, load, failure_rate)
+    for axes, (label, (calm, _)) in zip(panels, runs.items(), strict=True):
+        (calm_load, _), (load, failed) = next(results), next(results)
+        failure_rate, parts = failed / calm.users, [slice(1000 * a, 1000 * b) for a, b in spans]
+        shares = [(load[part].sum() / calm_load[part].sum(), failure_rate[part].mean()) for part in parts]
+        rows.append([label, *(f"{share:.2f}, {1 - failed_share:.4%}" for share, failed_share in shares)])
+        plot_halving(axes, label, load, calm_load, failure_rate)
+    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.savefig(PLOT, dpi=90, metadata={"Software": None})
-    table(["Packets offered a tick, reliability", *(f"{a}–{b} s" for a, b in spans)], rows)
-    ratios = (broken_load.reshape(-1, 250).sum(axis=1) / calm_load.reshape(-1, 250).sum(axis=1))[12:]
-    print("\nLoad in each 250 ms from the outage on, over that with no outage:", *ratios.round(2))
+    table(["Load over the calm cell's, reliability", *(f"{a}–{b} s" for a, b in spans)], rows)
+    broken, whole = (load[3000:6000].reshape(-1, 250).sum(axis=1) for load in (next(results)[0], calm_load))
+    print("\nLoad in each 250 ms from the outage on, over that with no outage:", *(broken / whole).round(2))
 
 
-def plot_halving(axes, title, load, failure_rate):
+def plot_halving(axes, title, load, calm_load, failure_rate):
     seconds = np.arange(len(load) // 500) / 2 + 0.25
-    axes[0].plot(seconds[1:], load.reshape(-1, 500).mean(axis=1)[1:], label="packets offered")
+    for offered, colour, label in ((calm_load, "0.7", "in a calm cell"), (load, "C0", "packets offered")):
+        axes[0].plot(seconds[1:], offered.reshape(-1, 500).mean(axis=1)[1:], color=colour, label=label)
     axes[0].plot([0, 5, 5, 15, 15, 25], [24, 24, 12, 12, 24, 24], "k:", label="blocks available")
-    axes[0].set(title=title, ylabel="a tick", ylim=(0, 26))
-    axes[0].legend(loc="lower right", frameon=False)
+    axes[0].set_title(title, fontsize="medium")
+    axes[0].set(ylabel="a tick", ylim=(0, 26))
     axes[1].plot(seconds, failure_rate.reshape(-1, 500).mean(axis=1), "C3.")
     axes[1].axhline(1e-5, color="k", linestyle=":", label="target")
     axes[1].set_yscale("symlog", linthresh=1e-5, linscale=0.5)

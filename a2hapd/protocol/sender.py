@@ -48,6 +48,7 @@ class Sender(Struct):
 
     sent_tick: int
     retry_tick: int  # after losses, no update before this one
+    sent_urgent: bool  # the loss of updates that could wait must not delay the first that cannot
     keyframe_tick: int  # no keyframe for its own sake before this one
 
     gate: Gate
@@ -89,7 +90,8 @@ def _encode_force(sender: Sender, model: Model, rows: Array[Row], may_send: bool
         observe(sender.fitter, model, state.predictor, entry.command, true_n)
         forced = mirror.lost and tick >= sender.keyframe_tick
         copies = decide(gate, rules, state, true_n, forced, is_unsure(mirror))
-        held_back = copies > 0 and tick < sender.retry_tick and gate.protection.lost_in_a_row > 0
+        paused = tick < sender.retry_tick and gate.protection.lost_in_a_row > 0
+        held_back = copies > 0 and paused and (sender.sent_urgent or not gate.urgent)
     wrong = is_wrong(true_n, state.predictor.shown_n, rules.weber)
     status = HELD_BACK if held_back else SUPPRESSED if wrong and copies == 0 and may_send else COVERED
     row = open_row(sender.ledger, sender.stats, rows, tick, status)
@@ -120,6 +122,7 @@ def _send_update(sender: Sender, model: Model) -> None:
         sender.keyframe_tick = tick + max(pause, MAX_PAUSE_TICKS * is_unsure(mirror))
     if rules.policy == BOUNDED and rules.protected:
         sender.retry_tick = tick + pause_ticks(protection, protection.lost_in_a_row, tick)
+        sender.sent_urgent = sender.gate.urgent
     compose_update(sender.fitter, model, state.predictor, sender.force_n, entry.update)
     fill(entry.update.words[entry.update.size :], 0)
     take_update(state, model, entry.update)

@@ -66,20 +66,21 @@ def test_the_record_scores_as_the_summary_does(a2hapd, data, tmp_path):
     assert "block error" in a2hapd("simulate", trace, *options).stdout
     summary = json.loads((tmp_path / "run.json").read_text())
     independent = runpy.run_path(str(data.parent / "score.py"))["reliability"](trace, record, 0.1)
-    assert summary["reliability"] == pytest.approx(independent, abs=1e-9) and independent < 1
+    # The scorer allows 0.1 mN for rounding, so it may pass a tick on the very edge.
+    assert summary["reliability"] <= independent < min(summary["reliability"] + 2 / summary["ticks"], 1)
     assert load_trace(record).force_n == pytest.approx(load_trace(trace).force_n, abs=1e-4)
 
 
 @pytest.mark.parametrize("delay_ms", [0, 4.5])
 def test_one_user_decides_as_the_endpoints_do_under_another_driver(scene, delay_ms):
     def network(direction, now_ms, words):
-        return [] if direction == "force" and now_ms >= 300 and (now_ms - 300) % 170 < 4 else [delay_ms]
+        return [] if direction == "force" and now_ms >= 300 and (now_ms - 300) % 37 < 4 else [delay_ms]
 
     endpoints = Pair(scene, network, ticks=4000).run()
-    outages = [{"start_s": 0.3, "duration_s": 0.004, "every_s": 0.17}]
+    outages = [{"start_s": 0.3, "duration_s": 0.004, "every_s": 0.037}]
     scenario = cell(scene, {"delay_ms": delay_ms, "events": outages}, {"delay_ms": delay_ms}, ticks=4000)
     rows, summary = rows_of(scenario), summary_of(scenario)
-    assert summary["force_packets_dropped"]["outage"] > 0
+    assert summary["force_packets_dropped"]["outage"] > 5
     assert summary["force_packets"] == endpoints.teleoperator.stats.force_packets
     for field in ("packets", "shown_n", "output_n"):
         assert (rows[field] == endpoints.operator_rows[field]).all()
@@ -110,10 +111,10 @@ def test_a_seed_replays_and_users_start_apart_unless_told(scene):
 
 def test_urgent_first_spares_the_updates_that_matter(scene):
     random, urgent = (
-        summary_of(cell(scene, {"capacity_blocks": 3, "scheduler": scheduler}, users=40, ticks=2000))
+        summary_of(cell(scene, {"capacity_blocks": 3, "scheduler": scheduler}, users=120, ticks=2000))
         for scheduler in ("random", "urgent-first")
     )
-    assert 1 - urgent["reliability"] < (1 - random["reliability"]) / 1.5
+    assert 1 - urgent["reliability"] < (1 - random["reliability"]) / 3
 
 
 def test_a_long_delay_with_duplicates_keeps_lock_step(scene):
