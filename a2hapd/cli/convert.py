@@ -70,8 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.list:
         with opened(arguments.input) as table:
-            for number, name in enumerate(table.names, 1):
-                print(f"{number:4}  {name!r}")
+            names = table.names
+        for number, name in enumerate(names, 1):
+            print(f"{number:4}  {name!r}")
         return
     if arguments.output is None or arguments.output.resolve() == arguments.input.resolve():
         raise UserError("name a new file to write the trace to: a2hapd convert INPUT OUTPUT.csv")
