@@ -101,6 +101,27 @@ def bare_udp(role, port, watch):
         link.sendto(msgpack.packb([msgpack.unpackb(data)[0], *FORCE]), sender)
 
 
+def bare_zeromq(role, port, watch):
+    """The daemons' own `udp://` socket, and nothing else of them: the limit on that transport."""
+    from a2hapd.transport.opening import open_transport
+
+    take_priority()
+    link = open_transport(f"udp://127.0.0.1:{port}", bind=role == "teleoperator")
+
+    def receive():
+        while data := link.receive():
+            tick = msgpack.unpackb(data)[0]
+            watch.answer(tick) if role == "operator" else link.reply(msgpack.packb([tick, *FORCE]))
+
+    if role == "operator":
+        pace(watch, lambda tick: (link.send(msgpack.packb([tick, *COMMAND])), receive()), link, receive)
+        return
+    print("ready", flush=True)
+    while True:
+        receive()
+        select.select([link], [], [])
+
+
 def zenoh_api(role, port, watch):
     """At its fastest: UDP, express samples, and callbacks on its own network thread."""
     import zenoh
@@ -263,5 +284,6 @@ def time_link(link, watch, forced):
 
 if __name__ == "__main__":
     name, role, port, seconds, *options = sys.argv[1:]
-    contenders = {"empty": empty, "udp": bare_udp, "zenoh": zenoh_api, "obvious": obvious, "a2hapd": daemon}
+    contenders = {"empty": empty, "udp": bare_udp, "zeromq": bare_zeromq}
+    contenders |= {"zenoh": zenoh_api, "obvious": obvious, "a2hapd": daemon}
     contenders[name](role, int(port), Stopwatch(float(seconds)), *options)

@@ -21,6 +21,7 @@ CONTENDERS = {
     f"{DEFAULT}, usual updates": ["a2hapd", "udp", "compiled", "50"],
     OBVIOUS: ["obvious"],
     ZENOH: ["zenoh"],
+    "bare ZeroMQ UDP": ["zeromq"],
     "bare UDP": ["udp"],
     "empty timerfd loop": ["empty"],
 }

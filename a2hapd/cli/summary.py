@@ -62,7 +62,7 @@ def _describe(summary: dict[str, Any]) -> list[str]:
     if "round_trip_ms" in summary:
         lines["Delay"] += f"; the round trip takes {summary['round_trip_ms']:.2f} ms"
     lines["Timing"] = (
-        f"{summary['late_ticks']:,} ticks over 1 ms late; "
+        f"{summary['late_ticks']:,} of the ticks over 1 ms late; "
         f"99% began within {summary['lateness_p99_us']:.0f} µs"
     )
     lines["Lock-step"] = f"{summary['digest_mismatches']} digest mismatches, {summary['resyncs']} resyncs"

@@ -24,7 +24,6 @@ from a2hapd.codec.material import (
     SPRING,
     Material,
     Response,
-    dot,
     respond,
     squash,
     unpack_material,
@@ -33,7 +32,7 @@ from a2hapd.codec.network import BRANCH_INPUTS, CODE, FEATURES, INPUTS, SHAPES, 
 from a2hapd.codec.triples import unpack
 from a2hapd.compiled import Floats, Struct, Vector, kernel
 from a2hapd.units import BOUND_FLOOR_N
-from a2hapd.vectors import norm
+from a2hapd.vectors import dot, norm
 
 # Trends are force vectors that the sender's encoder chose: an offset, a slope and a transient.
 TRENDS = 3

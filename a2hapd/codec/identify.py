@@ -17,11 +17,10 @@ from a2hapd.codec.material import (
     Material,
     Response,
     anchor_material,
-    dot,
     respond,
 )
 from a2hapd.compiled import Floats, Struct, kernel
-from a2hapd.vectors import clamp, distance, norm
+from a2hapd.vectors import clamp, distance, dot, norm
 
 COLUMNS = RESPONSES + 1  # the responses, then the force
 

@@ -71,20 +71,26 @@ def _pin(threads: list[int], cpus: tuple[int, ...]) -> bool:
 
 
 def _raise_priority(threads: list[int], priority: int) -> bool:
-    def schedule(policy: int, level: int) -> None:
-        for thread in threads:
+    levels = dict.fromkeys(threads, priority)
+    if len(threads) > 1 and len(os.sched_getaffinity(0)) == 1:
+        # On a shared CPU, a packet would otherwise wait for the rest of the tick that sent it.
+        levels[threads[0]] = max(priority - 1, 1)
+
+    def schedule(policy: int) -> None:
+        for thread, level in levels.items():
+            parameter = os.sched_param(level if policy == os.SCHED_FIFO else 0)
             with suppress(ProcessLookupError):
-                os.sched_setscheduler(thread, policy | os.SCHED_RESET_ON_FORK, os.sched_param(level))
+                os.sched_setscheduler(thread, policy | os.SCHED_RESET_ON_FORK, parameter)
 
     def promote() -> None:
-        schedule(os.SCHED_FIFO, priority)
+        schedule(os.SCHED_FIFO)
         # Set each time, since the kernel raises the first limit whenever it is reached.
         given_us = resource.getrlimit(resource.RLIMIT_RTTIME)[1]
         kill_us = _KILL_AFTER_US if given_us == resource.RLIM_INFINITY else min(given_us, _KILL_AFTER_US)
         resource.setrlimit(resource.RLIMIT_RTTIME, (min(_DEMOTE_AFTER_US, kill_us // 2), kill_us))
 
     def demote(*_: object) -> None:
-        schedule(os.SCHED_OTHER, 0)
+        schedule(os.SCHED_OTHER)
         later = threading.Timer(_DEMOTED_FOR_S, promote)
         later.daemon = True
         later.start()

@@ -12,10 +12,7 @@ from a2hapd.transport.udp import InterfaceUdp, RawUdp, ZmqUdp
 
 
 def open_transport(url: str, bind: bool) -> Transport:
-    """ZeroMQ starts its I/O thread here, with the caller's priority and CPUs as they are now.
-
-    Every datagram passes through that thread: pinning both to one CPU about halves the round trip.
-    """
+    """ZeroMQ starts its I/O thread here, with the caller's priority and CPUs as they are now."""
     address = parse_url(url)
     try:
         if isinstance(address, str):

@@ -2,7 +2,9 @@
 
 import select
 import socket
+from abc import ABC, abstractmethod
 from contextlib import suppress
+from typing import Generic, TypeVar
 
 import zmq
 
@@ -11,6 +13,7 @@ from a2hapd.transport.address import HostAddress
 from a2hapd.transport.zeromq import AddressedSocket
 
 _PROBE_AFTER_EMPTY_READS = 128
+_Address = TypeVar("_Address")
 
 
 def _bound_socket(address: HostAddress, bind: bool) -> socket.socket:
@@ -28,17 +31,15 @@ def _bound_socket(address: HostAddress, bind: bool) -> socket.socket:
     return udp
 
 
-class ZmqUdp(AddressedSocket):
-    def __init__(self, address: HostAddress, bind: bool) -> None:
-        # ZeroMQ would share a taken port without a word, so a plain socket tries it first.
-        with _bound_socket(address, bind) as probe:
-            host, port = probe.getsockname()
-        super().__init__(zmq.DGRAM, f"udp://{host}:{port}", True, {zmq.SNDHWM: 256, zmq.RCVHWM: 1024})
-        self._peer = self._home = b"" if bind else f"{address.host}:{address.port}".encode()
+class _Recipients(ABC, Generic[_Address]):
+    """Where each kind of datagram goes, as `Transport` describes it."""
 
-    def receive(self) -> bytes | None:
-        data = self._read()
-        return data if data is None or len(data) <= MAX_DATAGRAM_BYTES else b""
+    _home: _Address
+    _peer: _Address
+    _sender: _Address
+
+    @abstractmethod
+    def _write(self, receiver: _Address, data: bytes, /) -> object: ...
 
     def send(self, data: bytes) -> None:
         self._write(self._peer, data)
@@ -51,6 +52,19 @@ class ZmqUdp(AddressedSocket):
 
     def trust_sender(self) -> None:
         self._peer = self._sender
+
+
+class ZmqUdp(AddressedSocket, _Recipients[bytes]):
+    def __init__(self, address: HostAddress, bind: bool) -> None:
+        # ZeroMQ would share a taken port without a word, so a plain socket tries it first.
+        with _bound_socket(address, bind) as probe:
+            host, port = probe.getsockname()
+        super().__init__(zmq.DGRAM, f"udp://{host}:{port}", True, {zmq.SNDHWM: 256, zmq.RCVHWM: 1024})
+        self._peer = self._home = b"" if bind else f"{address.host}:{address.port}".encode()
+
+    def receive(self) -> bytes | None:
+        data = self._read()
+        return data if data is None or len(data) <= MAX_DATAGRAM_BYTES else b""
 
 
 class InterfaceUdp(ZmqUdp):
@@ -91,7 +105,7 @@ class InterfaceUdp(ZmqUdp):
         self._signal.register(self._socket.fileno(), select.EPOLLIN)
 
 
-class RawUdp:
+class RawUdp(_Recipients[tuple[str, int] | None]):
     """Spares each datagram the hand-over to ZeroMQ's I/O thread."""
 
     def __init__(self, address: HostAddress, bind: bool) -> None:
@@ -112,18 +126,6 @@ class RawUdp:
         except OSError:
             return None
         return data if len(data) <= MAX_DATAGRAM_BYTES else b""
-
-    def send(self, data: bytes) -> None:
-        self._write(self._peer, data)
-
-    def dial(self, data: bytes) -> None:
-        self._write(self._home, data)
-
-    def reply(self, data: bytes) -> None:
-        self._write(self._sender, data)
-
-    def trust_sender(self) -> None:
-        self._peer = self._sender
 
     def close(self) -> None:
         self._socket.close()

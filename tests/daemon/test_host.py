@@ -47,8 +47,8 @@ def test_both_threads_get_priority_and_a_runaway_loses_it_for_a_while():
 time.sleep(0.05)
 missing = enter_realtime(RealtimeSettings(lock_memory=False, cpus=[max(os.sched_getaffinity(0))]))
 names = {int(task.name): (task / "comm").read_text().strip() for task in Path("/proc/self/task").iterdir()}
-threads = {name: (policy(thread), len(os.sched_getaffinity(thread))) for thread, name in names.items()
-           if thread == os.getpid() or name.startswith("ZMQ")}
+threads = {name: (policy(thread), os.sched_getparam(thread)[0], len(os.sched_getaffinity(thread)))
+           for thread, name in names.items() if thread == os.getpid() or name.startswith("ZMQ")}
 while policy() == os.SCHED_FIFO: pass
 afterwards = [policy()]
 for _ in range(0 if missing else 400):
@@ -57,8 +57,8 @@ print(json.dumps([missing, threads, [*afterwards, policy()]]))
 """)
     if missing:
         pytest.skip(f"this user has {missing[0]}")
-    assert list(threads.values()).count([os.SCHED_FIFO, 1]) == 2
-    assert threads["ZMQbg/IO/0"] == [os.SCHED_FIFO, 1]
+    assert threads.pop("ZMQbg/IO/0") == [os.SCHED_FIFO, 40, 1]
+    assert [os.SCHED_FIFO, 39, 1] in threads.values()
     assert afterwards == [os.SCHED_OTHER, os.SCHED_FIFO]
 
 
