@@ -6,21 +6,25 @@ from typing import Any
 
 from a2hapd.config import Config
 from a2hapd.errors import UserError
-from a2hapd.files import replacing
+from a2hapd.files import check_replaceable, replacing
 from a2hapd.units import BOUND_FLOOR_N, TICKS_PER_S
 from a2hapd.wording import percent
 
 
 def check_outputs(config: Config, *inputs: str | os.PathLike[str] | None) -> None:
-    """Before a run, so that it neither destroys a file that it reads nor ends with nowhere to write."""
+    """Before a run, so that it replaces only an earlier run's output, and has somewhere to write."""
     taken = {os.path.realpath(path) for path in (*inputs, config.model, config.key_file) if path}
-    for flag, path in (("--record", config.record), ("--json", config.json_file)):
+    for flag, path, opening, kind in (
+        ("--record", config.record, "tick,", "an earlier record"),
+        ("--json", config.json_file, "{", "a JSON summary"),
+    ):
         if path is None:
             continue
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise UserError(f"{flag}: cannot write {path}: no such folder, no permission, or not a file")
         if os.path.realpath(path) in taken and (path.is_file() or not path.exists()):
             raise UserError(f"{flag} would overwrite {path}, which this run also uses")
+        check_replaceable(path, opening, kind)
         taken.add(os.path.realpath(path))
 
 

@@ -168,6 +168,8 @@ def test_the_interval_covers_bursty_failures():
         (["--ran", "wifi"], "one of congested"),
         (["--users", 2, "--record", "run.csv"], "for one user"),
         (["notes.csv", "--record", "notes.csv"], "would overwrite"),
+        (["--record", "notes.csv"], "is not an earlier record"),
+        (["--json", "notes.csv"], "is not a JSON summary"),
         (["notes.csv", "--json", "run.json"], "notes.csv"),
     ],
 )
