@@ -11,8 +11,8 @@ from a2hapd.settings import Section
 class A2hapSettings(Section):
     """Where the threshold of Eq. 2 starts; the controller moves it from there."""
 
-    sigma_base_n: float = Field(0.003, gt=0, le=10, description="σ_b: the threshold right after an update")
-    decay_per_tick: float = Field(0.1, gt=0, le=1, description="λ: how fast the threshold decays")
+    sigma_base_n: float = Field(0.002, gt=0, le=10, description="σ_b: the threshold right after an update")
+    decay_per_tick: float = Field(0.01, gt=0, le=1, description="λ: how fast the threshold decays")
     sigma_reach_n: float = Field(
         default=0.1, ge=0, le=10, description="η × λ: what σ_b gains as λ falls to 0"
     )
