@@ -25,6 +25,7 @@ from a2hapd.traces.scenes import builtin_scene
 
 SETS = ("bilateral", "scene", "panda", "tool")
 ESTIMATORS = ("varxhap", "linear", "hold")
+PAPER_POLICIES = ("a2hap", "xhap", "jnd")
 PLOT = Path(__file__).parents[1] / "docs" / "congestion.png"
 MIDBAND = "networks/5g-delay/5G-midband-{}_PD-Wireless-5G-2a.csv"
 SLOW_FEEDBACK = {"delay_ms": 5.5}  # each way, which is played 12 ms later
@@ -191,17 +192,23 @@ def variants():
 
 
 @section
-def claims():
-    """The paper's claims, with its ideal receiver and by its score as well as ours."""
-    names, policies = SETS[:2], ("a2hap", "xhap", "jnd")
+def loads():
+    """The paper's claims on load, with its ideal receiver and by its score as well as ours."""
+    names, policies = SETS[:2], PAPER_POLICIES
 
     def text(summary):
         scores = f"{summary['paper_reliability']:.5%} (ours {summary['reliability']:.5%})"
         return f"{summary['resource_blocks_per_tick']:.1f} blocks, {rate(summary)}/s, {scores}"
 
-    for users, ticks in ((60, 15_000), (180, 10_000)):
+    for users, ticks in ((60, 15_000), (180, 10_000), (360, 5000)):
         rows = {p: [baseline(n, cell(), p, True, users=users, ticks=ticks) for n in names] for p in policies}
         table([f"{users} users", *names], grid(summarise, rows, text))
+
+
+@section
+def claims():
+    """The paper's claims on users and on the error rate, likewise."""
+    names, policies = SETS[:2], PAPER_POLICIES
     capacity_table(names, {p: [baseline(n, cell(), p, True, score="paper") for n in names] for p in policies})
 
     def tolerated(summary):  # failures are in proportion to the error rate, while it is small

@@ -54,7 +54,7 @@ class Outcome:
             "too_short": reliability_interval([], ticks, delay_ticks)[0] < TARGET_RELIABILITY,
             **{name: counts[name] for name in _PLAIN_COUNTS},
             "force_packets_per_s": counts["force_packets"] / seconds,
-            "resource_blocks_per_tick": counts["resource_blocks"] * scenario.users / ticks,
+            "resource_blocks_per_tick": counts["full_tick_blocks"] / max(counts["full_ticks"], 1),
             "force_packets_dropped": {cause: counts[f"uplink_{cause}"] for cause in CAUSES[2:]},
             "command_packets_dropped": {cause: counts[f"downlink_{cause}"] for cause in CAUSES[2:]},
             "playout_delay_ms": delay_ticks,

@@ -99,6 +99,7 @@ class Simulation:
             allocate(Row),
         )
         _connect(self._cell.users, self._cell.unread_rows)
+        self._full_ticks = _ticks_with_all_users(self._cell.users, self._ticks)
 
     def stretches(self) -> Iterator[Stretch]:
         tick, users = FIRST_TICK, len(self._cell.users)
@@ -141,6 +142,9 @@ class Simulation:
         for name, column in (("ticks", "played"), ("resource_blocks", "blocks"), ("delay_ticks",) * 2):
             outcome.counts[name] += int(tallies[column].sum())
         outcome.raise_peaks(longest_playout_delay_ms=int(tallies["longest_delay_ticks"].max(initial=0)))
+        start, stop = (max(edge - tick, 0) for edge in self._full_ticks)
+        blocks = tallies["blocks"][start:stop]
+        outcome.counts.update(full_ticks=len(blocks), full_tick_blocks=int(blocks.sum()))
         last_batch = max(self._ticks // self._batch_ticks - 1, 0)
         batch = np.clip((tick + np.arange(len(tallies))) // self._batch_ticks, 0, last_batch)
         for score, failed in (("bound", tallies["failed"]), ("paper", tallies["failed_by_paper"])):
@@ -166,6 +170,13 @@ def _make_users(scenario: Scenario, seed: int, cycle_ticks: int) -> Array[User]:
         user.teleoperator.stepped_ns = (user.join_tick + FIRST_TICK) * TICK_NS
         user.operator.replica.rules.ideal = user.teleoperator.mirror.replica.rules.ideal = scenario.ideal
     return users
+
+
+def _ticks_with_all_users(users: Array[User], ticks: int) -> tuple[int, int]:
+    """The cell's first and one past its last; or its whole run, if the first user leaves too early."""
+    joins = np.asarray(users)["join_tick"]
+    first, last = int(joins.min()), int(joins.max())
+    return (last, first + ticks) if last < first + ticks else (first, last + ticks)
 
 
 def _installed_bytes() -> int:

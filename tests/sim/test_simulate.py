@@ -109,6 +109,12 @@ def test_a_seed_replays_and_users_start_apart_unless_told(scene):
     assert together["failures"]["congestion"] > 10 + 5 * first["failures"]["congestion"]
 
 
+@pytest.mark.parametrize(("capacity", "used"), [(100, 20), (8, 8)])
+def test_blocks_per_tick_are_those_of_the_full_cell(scene, capacity, used):
+    scenario = cell(scene, {"capacity_blocks": capacity}, users=20, ticks=1000, policy="every-sample")
+    assert summary_of(scenario)["resource_blocks_per_tick"] == used
+
+
 def test_urgent_first_spares_the_updates_that_matter(scene):
     random, urgent = (
         summary_of(cell(scene, {"capacity_blocks": 3, "scheduler": scheduler}, users=120, ticks=2000))
