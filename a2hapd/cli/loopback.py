@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from rich.console import Console
 from rich.progress import BarColumn, Progress
 
+from a2hapd.cli.cell_options import RAN_HELP, add_seed
 from a2hapd.cli.options import CODEC, PLAYOUT, RUN, add_options, config_from
 from a2hapd.cli.summary import check_outputs, report
 from a2hapd.daemon.loopback import Setup, run_loopback
@@ -14,8 +15,8 @@ from a2hapd.units import TICKS_PER_S
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("trace", nargs="?", metavar="TRACE", help="default: a built-in synthetic scene")
     parser.add_argument("--transport", choices=("udp", "tcp", "ipc", "rawudp"), default="udp")
-    parser.add_argument("--ran", metavar="PROFILE", help="go through an emulated radio network")
-    parser.add_argument("--seed", type=int, default=0, metavar="K", help="of that network")
+    parser.add_argument("--ran", metavar="PROFILE", help=f"go through {RAN_HELP}")
+    add_seed(parser)
     parser.add_argument("--operator-device", metavar="NAME[:ARGUMENT]", help="in place of the trace's motion")
     parser.add_argument("--robot-device", metavar="NAME[:ARGUMENT]", help="in place of the trace's force")
     add_options(parser, *CODEC, *PLAYOUT, *RUN, "metrics")

@@ -161,3 +161,9 @@ def test_bad_input_gets_one_line(a2hapd, trace, arguments, cause):
     assert result.returncode == 1
     assert len(errors) == 1
     assert cause in errors[0]
+
+
+def test_a_negative_seed_is_refused_before_the_relay_starts(a2hapd):
+    result = a2hapd("loopback", "--ran", "urllc", "--seed=-1")
+    assert result.returncode == 2
+    assert "--seed: needs a whole number" in result.stderr
