@@ -284,10 +284,8 @@ def speed():
         scenario = run("bilateral", cell(capacity_blocks=users), users, 1000 * seconds)
         started_s = time.process_time()
         simulate(scenario)
-        cpu_s, peak_mb = (
-            time.process_time() - started_s,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-        )
+        cpu_s = time.process_time() - started_s
+        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         rows.append([users, seconds, f"{cpu_s:.1f}", f"{cpu_s / users / seconds * 1000:.1f}", peak_mb])
     table(["Users", "Simulated s", "CPU s", "µs a user-tick", "Peak MB"], rows)
 

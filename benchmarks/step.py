@@ -19,9 +19,9 @@ def run(links: Array[Link], models: Array[Model], ticks: Array[Tick], parts: int
         tick = ticks[index]
         predict(link.predictor, model, tick.command)
         if parts >= OBSERVE:
-            observe(link.fitter, model, link.predictor, tick.command, tick.true_n)
+            observe(link.fitter, model, tick.command, tick.true_n)
         if parts >= UPDATE and index % every == 0:
-            compose_update(link.fitter, model, link.predictor, tick.true_n, link.update)
+            compose_update(link.fitter, model, tick.true_n, link.update)
             apply_update(link.predictor, model, link.update)
 
 

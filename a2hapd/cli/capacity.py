@@ -5,11 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from a2hapd.cli.cell_options import (
-    add_cell_options,
-    add_worker_options,
-    scenario_from,
-)
+from a2hapd.cli.cell_options import add_cell_options, add_worker_options, scenario_from
 from a2hapd.cli.options import CODEC, add_options, config_from
 from a2hapd.cli.summary import check_outputs, write_json
 from a2hapd.sim.limits import MAX_USERS, PAPER_BLER, PAPER_CAPACITY_BLOCKS

@@ -11,16 +11,7 @@ from a2hapd.codec.history import History, remember, share_changes
 from a2hapd.codec.identify import Fit, identify
 from a2hapd.codec.material import pack_material
 from a2hapd.codec.network import CODE
-from a2hapd.codec.predictor import (
-    HOLD,
-    HOLD_WORDS,
-    LINEAR_WORDS,
-    VARXHAP,
-    Model,
-    Predictor,
-    Update,
-    force_steps,
-)
+from a2hapd.codec.predictor import HOLD, HOLD_WORDS, LINEAR_WORDS, VARXHAP, Model, Update, force_steps
 from a2hapd.codec.triples import pack
 from a2hapd.compiled import Floats, Struct, Vector, kernel
 from a2hapd.vectors import bound_n
@@ -42,10 +33,8 @@ class Fitter(Struct):
 
 
 @kernel
-def observe(
-    fitter: Fitter, model: Model, predictor: Predictor, command: NDArray[np.int32], true_n: Floats
-) -> None:
-    """Every tick, after `predict`."""
+def observe(fitter: Fitter, model: Model, command: NDArray[np.int32], true_n: Floats) -> None:
+    """Every tick."""
     fitter.age_ticks += 1
     if model.estimator == VARXHAP:
         for axis in range(3):
@@ -69,10 +58,8 @@ def _compose_course(fitter: Fitter, model: Model, words: NDArray[np.int32]) -> N
 
 
 @kernel
-def compose_update(
-    fitter: Fitter, model: Model, predictor: Predictor, true_n: Floats, update: Update
-) -> None:
-    """After `observe`, before `apply_update`."""
+def compose_update(fitter: Fitter, model: Model, true_n: Floats, update: Update) -> None:
+    """After this tick's `observe`."""
     words = update.words
     for axis in range(3):
         words[axis] = force_steps(true_n[axis])

@@ -135,9 +135,8 @@ def read_bins(history: History, bins: Floats) -> None:
 def share_changes(history: History, shares: Floats) -> None:
     """How recent changes of force divide among the axes, as a unit vector."""
     for i in range(3):
-        shares[i] = (
-            history.energy_n2[i] + history.long_energy_n2[i]
-        ) ** 0.4  # errors are rounder than changes
+        # Less than a square root, since errors are rounder than changes.
+        shares[i] = (history.energy_n2[i] + history.long_energy_n2[i]) ** 0.4
     size = norm(shares)
     for i in range(3):
         shares[i] /= size

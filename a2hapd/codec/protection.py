@@ -43,19 +43,13 @@ class Protection(Struct):
     usual: Stretch  # the past one with the least loss
     fresh_loss: float  # of recent packets, counting a run of losses once
     recent_loss: float  # of recent updates, counting all
-    mean_loss: float
+    mean_loss: float  # the share of packets that the link is losing
     updates: int
     congested: bool
     poor: bool  # so much is lost that the operator should not trust the estimate
     lost_in_a_row: int  # updates of which no copy arrived
     feedback_ticks: int  # from sending an update to knowing its fate
     jitter_seed: int  # keeps a cell's users from retrying in step
-
-
-@kernel
-def loss_rate(protection: Protection) -> float:
-    """The share of packets that the link is losing."""
-    return protection.mean_loss
 
 
 @kernel

@@ -32,14 +32,7 @@ from a2hapd.protocol.settings import MAX_DELAY_TICKS, EndpointSettings
 from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row, Stats, next_row
 from a2hapd.protocol.wire import Packet, begin_packet, datagram_bytes, put, put_block, quantise_command
 from a2hapd.safety.force import FORCE_FADING, FORCE_OFF, ForceStage, configure_force_stage, limit_force
-from a2hapd.units import (
-    COMMAND_SIZE,
-    POSITION_STEPS_PER_M,
-    TICK_NS,
-    TICK_S,
-    VELOCITY,
-    VELOCITY_STEPS_PER_M_S,
-)
+from a2hapd.units import COMMAND_SIZE, POSITION_STEPS_PER_M, TICK_NS, TICK_S, VELOCITY, VELOCITY_STEPS_PER_M_S
 from a2hapd.vectors import all_finite, copy, fill, norm
 
 _LINGER_TICKS = 40  # after the last tick and two round trips, for the last receipts to get through

@@ -5,35 +5,18 @@ from typing import Annotated
 from a2hapd.codec.fitter import Fitter, compose_update, observe
 from a2hapd.codec.gate import Gate, decide, mean_sigma_n
 from a2hapd.codec.predictor import Model
-from a2hapd.codec.protection import MAX_PAUSE_TICKS, loss_rate, pause_ticks, scatter_ticks
+from a2hapd.codec.protection import MAX_PAUSE_TICKS, pause_ticks, scatter_ticks
 from a2hapd.codec.replica import LOG_TICKS, entry_at
 from a2hapd.codec.rules import BOUNDED
 from a2hapd.codec.state import take_update
 from a2hapd.compiled import Array, Floats, Struct, Vector, kernel
 from a2hapd.protocol import wire
 from a2hapd.protocol.inbox import Inbox
-from a2hapd.protocol.ledger import (
-    COVERED,
-    HELD_BACK,
-    SUPPRESSED,
-    Ledger,
-    missing_receipts,
-    open_row,
-)
-from a2hapd.protocol.mirror import (
-    Mirror,
-    advance,
-    begin_epoch,
-    is_unsure,
-)
+from a2hapd.protocol.ledger import COVERED, HELD_BACK, SUPPRESSED, Ledger, missing_receipts, open_row
+from a2hapd.protocol.mirror import Mirror, advance, begin_epoch, is_unsure
 from a2hapd.protocol.scoring import is_wrong
 from a2hapd.protocol.telemetry import Row, Stats
-from a2hapd.protocol.wire import (
-    Packet,
-    begin_packet,
-    datagram_bytes,
-    put,
-)
+from a2hapd.protocol.wire import Packet, begin_packet, datagram_bytes, put
 from a2hapd.units import COMMAND_SIZE, VELOCITY
 from a2hapd.vectors import all_finite, copy, fill
 
@@ -73,12 +56,7 @@ def send_force(sender: Sender, model: Model, rows: Array[Row], linked: bool) -> 
 
 @kernel
 def _encode_force(sender: Sender, model: Model, rows: Array[Row], may_send: bool) -> int:
-    tick, mirror, gate, true_n = (
-        sender.tick,
-        sender.mirror,
-        sender.gate,
-        sender.force_n,
-    )
+    tick, mirror, gate, true_n = (sender.tick, sender.mirror, sender.gate, sender.force_n)
     state, rules, entry = mirror.replica.state, mirror.replica.rules, entry_at(mirror.replica, tick)
     was_in_step = not mirror.lost
     advance(mirror, model, sender.inbox, tick)
@@ -87,7 +65,7 @@ def _encode_force(sender: Sender, model: Model, rows: Array[Row], may_send: bool
         sender.keyframe_tick = max(sender.keyframe_tick, tick + scatter)
     copies, held_back = 0, False
     if may_send:
-        observe(sender.fitter, model, state.predictor, entry.command, true_n)
+        observe(sender.fitter, model, entry.command, true_n)
         forced = mirror.lost and tick >= sender.keyframe_tick
         copies = decide(gate, rules, state, true_n, forced, is_unsure(mirror))
         paused = tick < sender.retry_tick and gate.protection.lost_in_a_row > 0
@@ -123,7 +101,7 @@ def _send_update(sender: Sender, model: Model) -> None:
     if rules.policy == BOUNDED and rules.protected:
         sender.retry_tick = tick + pause_ticks(protection, protection.lost_in_a_row, tick)
         sender.sent_urgent = sender.gate.urgent
-    compose_update(sender.fitter, model, state.predictor, sender.force_n, entry.update)
+    compose_update(sender.fitter, model, sender.force_n, entry.update)
     fill(entry.update.words[entry.update.size :], 0)
     take_update(state, model, entry.update)
     entry.update_tick = tick
@@ -155,6 +133,6 @@ def _count_tick(sender: Sender, copies: int) -> None:
         stats.force_packets += copies
         stats.repeated_packets += copies - 1
         stats.force_bytes += copies * datagram_bytes(packet.words[: packet.size])
-    stats.loss_rate, stats.congested = loss_rate(gate.protection), gate.protection.congested
+    stats.loss_rate, stats.congested = gate.protection.mean_loss, gate.protection.congested
     stats.controller_decay = gate.controller.decay_per_tick
     stats.controller_sigma_base_n = gate.controller.sigma_base_n

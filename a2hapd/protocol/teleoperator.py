@@ -11,27 +11,13 @@ from a2hapd.codec.replica import NO_TICK, configure_replica
 from a2hapd.compiled import Array, Floats, Ints, kernel
 from a2hapd.protocol import wire
 from a2hapd.protocol.inbox import clear_inbox, has_command, store_command, take_command
-from a2hapd.protocol.ledger import (
-    close_ticks,
-    take_receipt,
-)
-from a2hapd.protocol.mirror import (
-    check_digest,
-    clear_mirror,
-    correct_command,
-    take_report,
-)
+from a2hapd.protocol.ledger import close_ticks, take_receipt
+from a2hapd.protocol.mirror import check_digest, clear_mirror, correct_command, take_report
 from a2hapd.protocol.playout import MAX_BUFFER_TICKS, CommandClock, early_ns, observe_command, slew
 from a2hapd.protocol.sender import Sender, pack_header, send_force
 from a2hapd.protocol.settings import MAX_DELAY_TICKS, EndpointSettings
 from a2hapd.protocol.telemetry import LINK_DOWN, LINK_POOR, LINK_UP, Row
-from a2hapd.protocol.wire import (
-    Block,
-    datagram_bytes,
-    read_block,
-    restore_command,
-    skip_block,
-)
+from a2hapd.protocol.wire import Block, datagram_bytes, read_block, restore_command, skip_block
 from a2hapd.safety.motion import MotionStage, configure_motion_stage, limit_motion
 from a2hapd.units import TICK_NS
 from a2hapd.vectors import all_finite

@@ -20,15 +20,7 @@ from a2hapd.ran.channel import Packet
 from a2hapd.ran.profile import DIRECTIONS
 from a2hapd.ran.radio import Radio
 from a2hapd.sim.blame import CAUSES
-from a2hapd.sim.cell import (
-    MAX_FLIGHTS_PER_USER,
-    MAX_PACKETS_PER_USER,
-    Air,
-    Cell,
-    Tally,
-    User,
-    run_ticks,
-)
+from a2hapd.sim.cell import MAX_FLIGHTS_PER_USER, MAX_PACKETS_PER_USER, Air, Cell, Tally, User, run_ticks
 from a2hapd.sim.flights import Flight, Pool
 from a2hapd.sim.outcome import OPERATOR_COUNTS, TELEOPERATOR_COUNTS, Outcome
 from a2hapd.sim.scenario import Scenario

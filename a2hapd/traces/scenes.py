@@ -124,9 +124,8 @@ def _sense_motion(random: np.random.Generator, position_m: Floats) -> tuple[Floa
     """A device that reports its own velocity, or an encoder or slow tracker whose velocity is derived."""
     rig = random.random()
     if rig < 0.4:
-        return position_m, _exact(position_m) + random.normal(
-            0, log_uniform(random, 1e-5, 1e-3), position_m.shape
-        )
+        noise_m_s = random.normal(0, log_uniform(random, 1e-5, 1e-3), position_m.shape)
+        return position_m, _exact(position_m) + noise_m_s
     step_m = log_uniform(random, 1 / POSITION_STEPS_PER_M, 3e-5)
     position_m = np.round(position_m / step_m) * step_m
     if rig > 0.85:

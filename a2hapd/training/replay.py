@@ -45,13 +45,13 @@ def play_tick(link: Link, model: Model, tick: Tick) -> bool:
     """Returns whether an update arrived."""
     predictor, fitter = link.predictor, link.fitter
     predict(predictor, model, tick.command)
-    observe(fitter, model, predictor, tick.command, tick.true_n)
+    observe(fitter, model, tick.command, tick.true_n)
     copy(predictor.estimate_n, tick.estimate_n)
     copy(predictor.sigma_n, tick.sigma_n)
     wrong = distance(tick.true_n, tick.estimate_n) > link.margin * bound_n(tick.estimate_n, model.weber)
     tick.sent = wrong or not fitter.has_sent or 0 < link.heartbeat_ticks <= predictor.age_ticks
     if tick.sent:
-        compose_update(fitter, model, predictor, tick.true_n, link.update)
+        compose_update(fitter, model, tick.true_n, link.update)
     arrived = tick.sent and not tick.lost
     if arrived:
         apply_update(predictor, model, link.update)

@@ -67,11 +67,8 @@ class Trainer:
 
     def run(self) -> Iterator[tuple[float, list[float] | None]]:
         """After each round, yields the progress from 0 to 1, and the packet rates if it validated."""
-        plan, began_s, total_s = (
-            self._plan,
-            time.monotonic() - self.spent_s,
-            self.spent_s + self._plan.budget_s,
-        )
+        plan = self._plan
+        began_s, total_s = time.monotonic() - self.spent_s, self.spent_s + plan.budget_s
         validate_every = math.ceil(sum(map(len, plan.validation)) / VALIDATION_TICKS_PER_ROUND)
 
         def progress() -> float:
@@ -102,11 +99,8 @@ class Trainer:
         rates = self._rates(weights)
         ratios = np.divide(rates, self.start_rates)
         if ratios.max() <= 1 and ratios.mean() <= self._best * (1 + NOISE_IN_RATES):
-            self.kept, self.kept_round, self._best = (
-                weights,
-                self.rounds,
-                min(self._best, float(ratios.mean())),
-            )
+            self.kept, self.kept_round = weights, self.rounds
+            self._best = min(self._best, float(ratios.mean()))
         return rates
 
     def _save(self) -> None:

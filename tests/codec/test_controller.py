@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from a2hapd.codec.controller import Controller, adjust, configure_controller, direction, observe_outcome
-from a2hapd.codec.protection import Protection, copies_for, loss_rate, observe_delivery
+from a2hapd.codec.protection import Protection, copies_for, observe_delivery
 from a2hapd.codec.settings import A2hapSettings
 from a2hapd.compiled import allocate, kernel
 
@@ -73,7 +73,7 @@ def copies_along(*stretches):
 def test_copies_follow_a_links_usual_loss(loss, copies):
     sent, protection = copies_along((2000, loss))
     assert np.mean(sent[300:] == copies) > 0.85
-    assert loss_rate(protection) == pytest.approx(loss, rel=0.5, abs=0.002)
+    assert protection.mean_loss == pytest.approx(loss, rel=0.5, abs=0.002)
 
 
 def test_sudden_loss_withdraws_the_copies_and_leaves_no_trace():
@@ -85,7 +85,7 @@ def test_copies_that_are_lost_together_earn_no_more_copies():
     protection = allocate(Protection)[0]
     for update in range(2000):
         observe_delivery(protection, 2, 0 if update % 100 == 0 else 2)
-    assert loss_rate(protection) == pytest.approx(0.01, rel=0.3) and copies_for(protection, 12.0) == 2
+    assert protection.mean_loss == pytest.approx(0.01, rel=0.3) and copies_for(protection, 12.0) == 2
 
 
 def test_an_outage_changes_nothing():

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from a2hapd.transport import open_transport
+from a2hapd.transport.opening import open_transport
 
 
 def answers(binder, connector, ticks):

@@ -7,7 +7,8 @@ import pytest
 
 from a2hapd.errors import UserError
 from a2hapd.protocol.limits import MAX_DATAGRAM_BYTES
-from a2hapd.transport import is_loopback, open_transport
+from a2hapd.transport.address import is_loopback
+from a2hapd.transport.opening import open_transport
 from a2hapd.transport.stream import MAX_CONNECTIONS
 
 every_scheme = pytest.mark.parametrize("scheme", ["udp", "rawudp", "tcp", "ipc"])
