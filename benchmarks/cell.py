@@ -208,8 +208,9 @@ def loads():
 @section
 def claims():
     """The paper's claims on users and on the error rate, likewise."""
-    names, policies = SETS[:2], PAPER_POLICIES
-    capacity_table(names, {p: [baseline(n, cell(), p, True, score="paper") for n in names] for p in policies})
+    names, cells = SETS[:2], CELLS[:4]
+    rows = {p: [baseline(n, cell(bler), p, True, score="paper") for n, bler in cells] for p in PAPER_POLICIES}
+    capacity_table(CELL_LABELS[:4], rows)
 
     def tolerated(summary):  # failures are in proportion to the error rate, while it is small
         return ", ".join(
