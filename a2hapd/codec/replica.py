@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from a2hapd.codec.predictor import Model, Update
+from a2hapd.codec.predictor import Model, Update, predict
 from a2hapd.codec.rules import Rules, configure_rules
 from a2hapd.codec.settings import CodecSettings
 from a2hapd.codec.state import State, begin_tick, reset, show_without_update, take_update
@@ -105,6 +105,12 @@ def step(replica: Replica, model: Model) -> None:
             replica.draft_tick = NO_TICK
     _run_tick(replica, replica.state, model, replica.next_tick)
     replica.next_tick += 1
+
+
+@kernel
+def rehearse(replica: Replica, model: Model) -> None:
+    """Only before the first tick, while the draft is idle. A cold TorchScript step takes most of a tick."""
+    predict(replica.draft.predictor, model, entry_at(replica, 0).command)
 
 
 @kernel

@@ -20,6 +20,7 @@ from a2hapd.codec.replica import (
     configure_replica,
     entry_at,
     is_current_before,
+    rehearse,
     snapshot_at,
     step,
 )
@@ -100,6 +101,8 @@ def run_tick(operator: Operator, model: Model, rows: Array[Row]) -> None:
     _limit_output(operator)
     if replica.next_tick > first_tick:
         _report_tick(operator, rows)
+    elif first_tick == 0:
+        rehearse(replica, model)
     _pack_commands(operator)
     operator.tick += 1
     operator.linger_ticks += replica.next_tick == operator.end_tick

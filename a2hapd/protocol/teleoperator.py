@@ -7,7 +7,7 @@ A driver passes each command packet to `receive_commands`. Whenever `wake_time_n
 
 from a2hapd.codec.gate import configure_gate
 from a2hapd.codec.predictor import Model
-from a2hapd.codec.replica import NO_TICK, configure_replica
+from a2hapd.codec.replica import NO_TICK, configure_replica, rehearse
 from a2hapd.compiled import Array, Floats, Ints, kernel
 from a2hapd.protocol import wire
 from a2hapd.protocol.inbox import clear_inbox, has_command, store_command, take_command
@@ -188,6 +188,7 @@ def finish_step(teleoperator: Teleoperator, model: Model, rows: Array[Row]) -> i
     if not teleoperator.playing:
         return 0
     if tick < 0:
+        rehearse(teleoperator.mirror.replica, model)
         pack_header(teleoperator, 0, False)  # a probe, by which the operator sizes its buffer
         return 1
     if tick > _last_tick(teleoperator):
