@@ -111,6 +111,7 @@ def packets():
     codecs |= {f"{each}, protection off": {"estimator": each, "protection": "off"} for each in ESTIMATORS}
     codecs |= {f"{each}, defaults": {"estimator": each} for each in ESTIMATORS}
     codecs |= {"varxhap, weber 0": {"weber": 0}, "xhap": {"policy": "xhap"}, "a2hap": {"policy": "a2hap"}}
+    codecs |= {"a2hap --ideal": {"policy": "a2hap", "ideal": True}}
 
     def text(summary):
         failed = f" ({summary['reliability']:.2%})" if summary["reliability"] < 1 else ""
