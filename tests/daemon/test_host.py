@@ -58,7 +58,7 @@ print(json.dumps([missing, threads, [*afterwards, policy()]]))
     if missing:
         pytest.skip(f"this user has {missing[0]}")
     assert threads.pop("ZMQbg/IO/0") == [os.SCHED_FIFO, 40, 1]
-    assert [os.SCHED_FIFO, 39, 1] in threads.values()
+    assert [thread for thread in threads.values() if thread[0] == os.SCHED_FIFO] == [[os.SCHED_FIFO, 39, 1]]
     assert afterwards == [os.SCHED_OTHER, os.SCHED_FIFO]
 
 

@@ -65,9 +65,12 @@ def test_the_record_scores_as_the_summary_does(a2hapd, data, tmp_path):
     options = ("--bler", 0.2, "--protection", "off", "--record", record, "--json", tmp_path / "run.json")
     assert "block error" in a2hapd("simulate", trace, *options).stdout
     summary = json.loads((tmp_path / "run.json").read_text())
-    independent = runpy.run_path(str(data.parent / "score.py"))["reliability"](trace, record, 0.1)
+    score = runpy.run_path(str(data.parent / "score.py"))["reliability"]
     # The scorer allows 0.1 mN for rounding, so it may pass a tick on the very edge.
-    assert summary["reliability"] <= independent < min(summary["reliability"] + 2 / summary["ticks"], 1)
+    lenient = score(trace, record, 0.1)
+    assert summary["reliability"] <= lenient < min(summary["reliability"] + 2 / summary["ticks"], 1)
+    score.__globals__["ROUNDING_N"] = 0
+    assert summary["reliability"] == pytest.approx(score(trace, record, 0.1), abs=1e-9)
     assert load_trace(record).force_n == pytest.approx(load_trace(trace).force_n, abs=1e-4)
 
 
